@@ -1,0 +1,88 @@
+package wire
+
+import "time"
+
+// ReconcileRequest is the optional body of POST /v1/reconciliations.
+type ReconcileRequest struct {
+	SignCode string `json:"signCode,omitempty"`
+	From     string `json:"from,omitempty"`
+	To       string `json:"to,omitempty"`
+	DryRun   bool   `json:"dryRun,omitempty"`
+}
+
+// Reconciliation is the report of one audit.
+type Reconciliation struct {
+	ID int64 `json:"id"`
+	// Trigger is "schedule", "request" or "statement".
+	Trigger    string    `json:"trigger"`
+	SignCode   string    `json:"signCode,omitempty"`
+	DryRun     bool      `json:"dryRun"`
+	StartedAt  time.Time `json:"startedAt"`
+	FinishedAt time.Time `json:"finishedAt"`
+	Series     int       `json:"series"`
+	Events     int64     `json:"events"`
+	Buckets    int64     `json:"buckets"`
+	// Found counts all differences; Differences lists the first thousand.
+	Found       int          `json:"found"`
+	Repaired    int          `json:"repaired"`
+	Differences []Difference `json:"differences"`
+}
+
+// Difference is one place where a record disagrees with the ledger.
+type Difference struct {
+	SignCode string `json:"signCode"`
+	// Store is "redis", "sql" or "ledger".
+	Store string `json:"store"`
+	// Kind is "changed", "missing", "extra", "damaged" or "unchecked".
+	Kind        string `json:"kind"`
+	Granularity string `json:"granularity,omitempty"`
+	Bucket      string `json:"bucket,omitempty"`
+	Group       Group  `json:"group,omitempty"`
+	// Detail names what was expected and what was found.
+	Detail   string `json:"detail"`
+	Repaired bool   `json:"repaired"`
+}
+
+// ReconciliationList answers GET /v1/reconciliations, newest first.
+type ReconciliationList struct {
+	Reconciliations []Reconciliation `json:"reconciliations"`
+}
+
+// StatementRequest is the body of POST /v1/series/{signCode}/statements.
+type StatementRequest struct {
+	Period string `json:"period"`
+}
+
+// Statement is a month's totals as they were when it was issued.
+type Statement struct {
+	SignCode  string          `json:"signCode"`
+	Period    string          `json:"period"`
+	Timezone  string          `json:"timezone"`
+	LogicType string          `json:"logicType"`
+	Unit      string          `json:"unit,omitempty"`
+	IssuedAt  time.Time       `json:"issuedAt"`
+	Total     Stats           `json:"total"`
+	Lines     []StatementLine `json:"lines"`
+	// Adjustments are the changes since: one per changed group, and one with
+	// no group for the total.
+	Adjustments []Adjustment `json:"adjustments"`
+}
+
+// StatementLine is one group's share of a statement.
+type StatementLine struct {
+	Group Group `json:"group,omitempty"`
+	Stats
+}
+
+// Adjustment is today's figure less the statement's.
+type Adjustment struct {
+	Group Group  `json:"group,omitempty"`
+	Value string `json:"value"`
+	Count int64  `json:"count"`
+	Sum   string `json:"sum"`
+}
+
+// StatementList answers GET /v1/series/{signCode}/statements, newest first.
+type StatementList struct {
+	Statements []Statement `json:"statements"`
+}

@@ -1,0 +1,65 @@
+package wire
+
+import "time"
+
+// Status answers GET /v1/status.
+type Status struct {
+	Version string `json:"version"`
+	// Backlog is the number of events accepted and not yet counted.
+	Backlog int64 `json:"backlog"`
+	// Unsaved is the number of events counted and not yet in SQL.
+	Unsaved int64 `json:"unsaved"`
+	// Drained means that both are zero and every store and node has said so.
+	Drained bool   `json:"drained"`
+	Series  int    `json:"series"`
+	Stores  Stores `json:"stores"`
+	Nodes   []Node `json:"nodes"`
+	// Hot lists the series with the largest backlogs.
+	Hot []HotSeries `json:"hot"`
+	// Problems are sentences for an operator: halted series, journal damage.
+	Problems []string `json:"problems"`
+}
+
+// Stores is the health of the two stores, as the answering node sees it.
+type Stores struct {
+	Redis Store `json:"redis"`
+	SQL   Store `json:"sql"`
+}
+
+// Store is the health of one store.
+type Store struct {
+	// Kind is "embedded", "redis", "cluster", "sentinel", "sqlite" or "mysql".
+	Kind  string `json:"kind"`
+	Up    bool   `json:"up"`
+	Error string `json:"error,omitempty"`
+}
+
+// Node is one rollupd process.
+type Node struct {
+	ID      string   `json:"id"`
+	Host    string   `json:"host"`
+	Version string   `json:"version"`
+	Roles   []string `json:"roles"`
+	// State is "alive", "draining", "stopped" (it left with events in its
+	// journal) or "vanished" (its heartbeat ended with no goodbye).
+	State string `json:"state"`
+	// Working says whether it runs a worker now, by role or as a standby.
+	Working   bool      `json:"working"`
+	StartedAt time.Time `json:"startedAt"`
+	SeenAt    time.Time `json:"seenAt"`
+	// Backlog and JournalEvents count its journal's uncounted and unsaved events.
+	Backlog       int64 `json:"backlog"`
+	JournalEvents int64 `json:"journalEvents"`
+	JournalBytes  int64 `json:"journalBytes"`
+}
+
+// HotSeries is a series with events waiting.
+type HotSeries struct {
+	SignCode string `json:"signCode"`
+	Backlog  int64  `json:"backlog"`
+}
+
+// Drain answers POST /v1/drain: what the node's journal still holds.
+type Drain struct {
+	JournalEvents int64 `json:"journalEvents"`
+}
