@@ -1,0 +1,77 @@
+package calendar
+
+import (
+	"fmt"
+	"time"
+)
+
+// Span is the instants from Start up to, but not including, End.
+type Span struct{ Start, End int64 }
+
+// Bucket returns the bucket that holds an instant. The buckets of a granularity
+// tile the time line; hours nest in days, and days in every longer period.
+//
+// A day begins when the clocks first reach its date, and does not end again if
+// they are then set back across midnight.
+func (z *Zone) Bucket(g Granularity, sec int64) Span {
+	if g == Hour {
+		return z.hour(sec)
+	}
+	start, end := g.period(sec + z.offset(sec))
+	span := Span{z.Reach(start), z.Reach(end)}
+	for sec >= span.End {
+		_, end = g.period(end)
+		span = Span{span.End, z.Reach(end)}
+	}
+	return span
+}
+
+// hour cuts at each full hour on the clock and at each change of offset.
+// Time.ZoneBounds would also cut where only a zone's abbreviation changes.
+func (z *Zone) hour(sec int64) Span {
+	offset := z.offset(sec)
+	start := floor(sec+offset, hourSeconds) - offset
+	span := Span{start, start + hourSeconds}
+	if z.offset(span.Start) != offset {
+		span.Start = firstWhere(span.Start, sec, func(at int64) bool { return z.offset(at) == offset })
+	}
+	if z.offset(span.End-1) != offset {
+		span.End = firstWhere(sec, span.End, func(at int64) bool { return z.offset(at) != offset })
+	}
+	return span
+}
+
+// Label names the bucket that begins at start: 2024-10-11T22+08:00, 2024-10-11,
+// 2024-10, 2024-Q4 or 2024. A week has the date of its Monday.
+func (z *Zone) Label(g Granularity, start int64) string {
+	t := time.Unix(start, 0).In(z.location)
+	_, offset := t.Zone()
+	switch g {
+	case Hour:
+		if offset%60 != 0 {
+			return t.Format("2006-01-02T15") + offsetWithSeconds(offset)
+		}
+		return t.Format("2006-01-02T15-07:00")
+	case Day:
+		return t.Format(time.DateOnly)
+	case Week:
+		monday, _ := Week.period(start + int64(offset))
+		return time.Unix(monday, 0).UTC().Format(time.DateOnly)
+	case Month:
+		return t.Format("2006-01")
+	case Quarter:
+		return fmt.Sprintf("%d-Q%d", t.Year(), (t.Month()+2)/3)
+	default:
+		return t.Format("2006")
+	}
+}
+
+// offsetWithSeconds stands in for time's layout, which garbles the sign of an
+// offset of less than a minute, such as Accra's until 1915.
+func offsetWithSeconds(offset int) string {
+	sign := '+'
+	if offset < 0 {
+		sign, offset = '-', -offset
+	}
+	return fmt.Sprintf("%c%02d:%02d:%02d", sign, offset/3600, offset/60%60, offset%60)
+}
