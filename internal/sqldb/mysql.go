@@ -52,7 +52,19 @@ func (db *DB) openMySQL(dsn string) (err error) {
 	if db.readers, err = mysqlPool(db.server, mysqlReaders); err != nil {
 		return errors.Join(err, db.writers.Close())
 	}
+	db.breaker.ProbeWith(db.probe)
 	return nil
+}
+
+// probe tells the breaker whether an outage is over.
+func (db *DB) probe() error {
+	ctx, cancel := context.WithTimeout(context.Background(), db.server.Timeout)
+	defer cancel()
+	err := db.writers.PingContext(ctx)
+	if err != nil && !db.migrated.Load() && !connectionLost(err) {
+		return nil // the server is up and refuses this node, which is for Migrate to report
+	}
+	return err
 }
 
 // parseDSN quotes neither its input nor a parser's error: in a malformed DSN,

@@ -1,0 +1,57 @@
+package api
+
+import (
+	"net/http"
+
+	"github.com/gin-gonic/gin"
+
+	"github.com/rollupd/rollupd/internal/auth"
+	"github.com/rollupd/rollupd/internal/fault"
+)
+
+// nodeRoutes are the probes, the metrics and the page.
+func nodeRoutes(cfg Config) []Route {
+	routes := publicGet("/healthz", func(c *gin.Context) error {
+		c.String(http.StatusOK, "ok\n")
+		return nil
+	})
+	routes = append(routes, publicGet("/readyz", cfg.ready)...)
+	if cfg.Metrics != nil {
+		// Global, because the metrics name the hottest series.
+		routes = append(routes, Route{Method: http.MethodGet, Path: "/metrics", Scope: auth.Read, Global: true, Handle: func(c *gin.Context) error {
+			cfg.Metrics.ServeHTTP(c.Writer, c.Request)
+			return nil
+		}})
+	}
+	if cfg.Page != nil {
+		page := func(c *gin.Context) error {
+			// The page sets its own.
+			c.Writer.Header().Del("Cache-Control")
+			c.Writer.Header().Del("Content-Security-Policy")
+			cfg.Page.ServeHTTP(c.Writer, c.Request)
+			return nil
+		}
+		routes = append(routes, publicGet("/", page)...)
+		routes = append(routes, publicGet("/assets/*file", page)...)
+	}
+	return routes
+}
+
+func publicGet(path string, handle func(*gin.Context) error) []Route {
+	return []Route{
+		{Method: http.MethodGet, Path: path, Scope: auth.Public, Handle: handle},
+		{Method: http.MethodHead, Path: path, Scope: auth.Public, Handle: handle},
+	}
+}
+
+func (cfg Config) ready(c *gin.Context) error {
+	err := cfg.Auth.Ready()
+	if err == nil && cfg.Ready != nil {
+		err = cfg.Ready(c.Request.Context())
+	}
+	if err != nil {
+		return fault.New(fault.Unavailable, "%w", err)
+	}
+	c.String(http.StatusOK, "ready\n")
+	return nil
+}
