@@ -110,8 +110,11 @@ func (b *Breaker) retry(down *period) bool {
 	}
 	b.probing = true
 	go func() {
-		if b.probe() == nil {
+		if err := b.probe(); err == nil {
 			b.recover(down)
+		} else if fault.KindOf(err) == fault.Unavailable {
+			// The cause can change: a server may come back with another password.
+			b.period.CompareAndSwap(down, &period{since: down.since, err: markDown(err)})
 		}
 		b.mu.Lock()
 		defer b.mu.Unlock()
@@ -120,9 +123,14 @@ func (b *Breaker) retry(down *period) bool {
 	return false
 }
 
-func (b *Breaker) fail(began *period, cause error) error {
+func markDown(cause error) error {
 	err := fault.New(fault.Unavailable, "%w", downError{cause})
 	err.RetryAfter = time.Second
+	return err
+}
+
+func (b *Breaker) fail(began *period, cause error) error {
+	err := markDown(cause)
 	if began.err != nil {
 		return err
 	}

@@ -7,8 +7,6 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
-
-	"github.com/rollupd/rollupd/internal/fault"
 )
 
 // guardedKey marks a context whose commands are part of a call that has passed
@@ -103,14 +101,14 @@ func (c *Conn) probe() error {
 	defer cancel()
 	masters, err := c.Masters(ctx)
 	if err != nil {
-		return err
+		return unavailable(err)
 	}
 	for _, master := range masters {
 		if err := master.Eval(ctx, probeScript, nil).Err(); isOutage(err) || errors.Is(err, redis.ErrClosed) {
-			return err
+			return unavailable(err)
 		}
 		if c.Kind == KindCluster && !strings.Contains(master.ClusterInfo(ctx).Val(), "cluster_state:ok") {
-			return fault.New(fault.Unavailable, "the cluster is down")
+			return unavailable(errors.New("the cluster is down"))
 		}
 	}
 	return ctx.Err()
