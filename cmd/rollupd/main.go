@@ -42,6 +42,7 @@ type cli struct {
 	Status     statusCmd     `cmd:"" help:"Show the backlog, the stores and the nodes."`
 	Drain      drainCmd      `cmd:"" help:"Stop ingest on a node and wait until its journal is empty."`
 	Backup     backupCmd     `cmd:"" help:"Copy the embedded store while it serves."`
+	Move       moveCmd       `cmd:"" help:"Copy the embedded store into MySQL, to move to real servers."`
 	Version    versionCmd    `cmd:"" help:"Print the version."`
 }
 
