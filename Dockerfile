@@ -1,0 +1,23 @@
+FROM golang:1.26-alpine AS build
+WORKDIR /src
+COPY go.mod go.sum ./
+RUN go mod download
+COPY . .
+ARG VERSION=dev
+RUN CGO_ENABLED=0 go build -trimpath -ldflags "-s -w -X main.version=$VERSION" -o /rollupd ./cmd/rollupd
+
+# Alpine brings root certificates for webhooks, and wget for the health check.
+FROM alpine:3.22
+RUN addgroup -g 10001 rollupd && adduser -D -H -u 10001 -G rollupd rollupd \
+    && install -d -o rollupd -g rollupd -m 700 /data
+COPY --from=build /rollupd /usr/local/bin/rollupd
+USER 10001:10001
+WORKDIR /data
+# Beyond loopback the server needs a key: set ROLLUPD_ADMIN_KEY.
+ENV ROLLUPD_LISTEN=0.0.0.0:8080 ROLLUPD_DATA=/data
+VOLUME /data
+EXPOSE 8080
+HEALTHCHECK --interval=10s --timeout=3s --start-period=30s \
+    CMD ["wget", "-q", "-O", "/dev/null", "http://127.0.0.1:8080/readyz"]
+ENTRYPOINT ["rollupd"]
+CMD ["serve"]
