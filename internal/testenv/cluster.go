@@ -49,7 +49,7 @@ func StartCluster(t T, withReplicas bool) *Cluster {
 		}
 	}
 	c.awaitHealth()
-	c.URL = "redis://" + addrs[0] + "?addr=" + strings.Join(addrs[1:], "&addr=")
+	c.URL = "redis+cluster://" + strings.Join(addrs, ",")
 	c.Client = redis.NewClusterClient(&redis.ClusterOptions{Addrs: addrs, Protocol: 2})
 	t.Cleanup(func() { _ = c.Client.Close() })
 	return c

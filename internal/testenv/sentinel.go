@@ -35,7 +35,7 @@ func StartSentinel(t T) *Sentinel {
 		"sentinel failover-timeout " + MasterName + " 5000",
 	}, "--sentinel")
 	watcher.Start()
-	s.Addr, s.URL = watcher.Addr, watcher.URL+"?master_name="+MasterName
+	s.Addr, s.URL = watcher.Addr, "redis+sentinel://"+watcher.Addr+"/"+MasterName
 	s.Client = redis.NewFailoverClient(&redis.FailoverOptions{MasterName: MasterName, SentinelAddrs: []string{s.Addr}, Protocol: 2})
 	t.Cleanup(func() { _ = s.Client.Close() })
 	s.awaitReplica()
