@@ -2,10 +2,11 @@ package harness
 
 import (
 	"context"
-	"fmt"
 	"strings"
+	"sync/atomic"
 
 	"github.com/Shopify/toxiproxy/v2"
+	"github.com/Shopify/toxiproxy/v2/toxics"
 	"github.com/rs/zerolog"
 	"github.com/stretchr/testify/require"
 
@@ -42,17 +43,50 @@ func newProxy(t T, upstream string, setting *string) *Proxy {
 
 // DropReplies lets commands reach the store and discards its replies. Mend
 // then cuts the connections, so the callers never learn what was written.
-func (p *Proxy) DropReplies() { p.add("timeout", `{"timeout": 0}`) }
+func (p *Proxy) DropReplies() {
+	p.t.Helper()
+	p.add(`{"type": "timeout", "stream": "downstream", "attributes": {"timeout": 0}}`)
+}
 
-// CutAfter cuts each connection once the store has replied with that many
-// more bytes, so that a conversation ends after a write and before its reply.
-func (p *Proxy) CutAfter(bytes int) { p.add("limit_data", fmt.Sprintf(`{"bytes": %d}`, bytes)) }
+// CutWhen shows cut what is sent to the store. Where it returns true, that
+// much is delivered and the connection is cut before the reply.
+func (p *Proxy) CutWhen(cut func(sent []byte) bool) {
+	p.t.Helper()
+	p.add(`{"type": "cut", "stream": "upstream"}`).(*cutToxic).cut.Store(&cut)
+}
 
 // Mend ends the fault.
 func (p *Proxy) Mend() { p.proxy.Toxics.ResetToxics(context.Background()) }
 
-func (p *Proxy) add(kind, attributes string) {
+func (p *Proxy) add(toxic string) toxics.Toxic {
 	p.t.Helper()
-	_, err := p.proxy.Toxics.AddToxicJson(strings.NewReader(fmt.Sprintf(`{"type": %q, "stream": "downstream", "attributes": %s}`, kind, attributes)))
+	added, err := p.proxy.Toxics.AddToxicJson(strings.NewReader(toxic))
 	require.NoError(p.t, err)
+	return added.Toxic
+}
+
+func init() { toxics.Register("cut", new(cutToxic)) }
+
+type cutToxic struct {
+	cut atomic.Pointer[func([]byte) bool]
+}
+
+// Pipe implements toxics.Toxic.
+func (c *cutToxic) Pipe(stub *toxics.ToxicStub) {
+	for {
+		select {
+		case <-stub.Interrupt:
+			return
+		case chunk := <-stub.Input:
+			if chunk != nil {
+				cut := c.cut.Load()
+				last := cut != nil && (*cut)(chunk.Data)
+				if stub.Output <- chunk; !last {
+					continue
+				}
+			}
+			stub.Close()
+			return
+		}
+	}
 }

@@ -111,3 +111,11 @@ func (n *Node) RequireCleanAudit() {
 	result := n.CLI("reconcile", "--dry-run")
 	require.Zero(n.t, result.Code, "%.4000s%s", result.Stdout, result.Stderr)
 }
+
+// UploadWeightedAverage uploads the example plug-in, whose logicType is then
+// reference.WeightedAverage.
+func (n *Node) UploadWeightedAverage() {
+	n.t.Helper()
+	_, err := n.Client.PutPlugin(context.Background(), "weighted", Plugin(n.t, "examples/plugin"))
+	require.NoError(n.t, err)
+}
