@@ -170,7 +170,7 @@ func TestTornJournalTailIsDroppedAndOtherDamageIsReported(t *testing.T) {
 	edit := func(change func(journal []byte) []byte) {
 		n.Kill()
 		s.RedisServer.Wipe()
-		files, err := filepath.Glob(filepath.Join(n.DataDir, "journal", "*.log"))
+		files, err := filepath.Glob(filepath.Join(n.DataDir, "journal", "*.journal"))
 		require.NoError(t, err)
 		for _, file := range files {
 			content, err := os.ReadFile(file)

@@ -1,0 +1,152 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/go-sql-driver/mysql"
+	"github.com/stretchr/testify/require"
+)
+
+const baselineSchema = `
+CREATE TABLE events (
+	sign_code VARBINARY(200), message_id VARBINARY(255), value DECIMAL(20,2) NOT NULL, at BIGINT NOT NULL,
+	PRIMARY KEY (sign_code, message_id));
+CREATE TABLE totals (
+	sign_code VARBINARY(200), granularity TINYINT, bucket VARBINARY(16),
+	n BIGINT NOT NULL, total DECIMAL(30,2) NOT NULL, low DECIMAL(20,2) NOT NULL, high DECIMAL(20,2) NOT NULL,
+	PRIMARY KEY (sign_code, granularity, bucket))`
+
+// runMariaDBBaseline is a database used well: for each batch, one durable
+// transaction that inserts the events, learns which were new, and adds those to
+// pre-aggregated rows. It has every advantage: no HTTP or JSON in front, inserts
+// written and sorted ahead of the clock, and two round trips a batch.
+func runMariaDBBaseline(t *scope, _ options, w workload) result {
+	ctx := context.Background()
+	mariadb := startMariaDB(t)
+	db, err := sql.Open("mysql", mariadb.NewDatabase(t).DSN+"?multiStatements=true")
+	require.NoError(t, err)
+	defer db.Close()
+	_, err = db.Exec(baselineSchema)
+	require.NoError(t, err)
+	conns := make([]*sql.Conn, w.conns)
+	for i := range conns {
+		conns[i], err = db.Conn(ctx)
+		require.NoError(t, err)
+		defer conns[i].Close()
+		_, err = conns[i].ExecContext(ctx, "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED; SET autocommit = 0")
+		require.NoError(t, err)
+	}
+	requests := w.requests(appendInsert)
+
+	used := pids{mariadb: mariadb.Pid()}.meter()
+	r := result{events: len(w.sent)}
+	r.readable = timed(func() {
+		require.NoError(t, fanOut(requests, w.conns, 0, func(conn int, r request) error {
+			const deadlock = 1213 // has rolled the transaction back
+			for {
+				if err := storeBatch(ctx, conns[conn], string(r.bytes)); !errors.Is(err, &mysql.MySQLError{Number: deadlock}) {
+					return err
+				}
+			}
+		}))
+	})
+	r.cpu = used()
+
+	for series, want := range w.totals() {
+		var got total
+		require.NoError(t, db.QueryRow(fmt.Sprintf("SELECT SUM(n), CAST(SUM(total) * 100 AS SIGNED) FROM totals WHERE sign_code = '%s'", signCode(series))).Scan(&got.count, &got.cents))
+		require.Equal(t, total{3 * want.count, 3 * want.cents}, got, "the three granularities of %s", signCode(series))
+	}
+	return r
+}
+
+func appendInsert(dst []byte, batch []event) []byte {
+	batch = slices.Clone(batch)
+	slices.SortFunc(batch, func(a, b event) int {
+		return cmp.Or(cmp.Compare(signCode(a.series), signCode(b.series)), bytes.Compare(a.id[:], b.id[:]))
+	})
+	dst = append(dst, "INSERT IGNORE INTO events VALUES "...)
+	for i := range batch {
+		e := &batch[i]
+		dst = e.appendID(append(append(append(dst, "('"...), signCode(e.series)...), "','"...))
+		dst = appendCents(append(dst, "',"...), int64(e.cents))
+		dst = append(strconv.AppendInt(append(dst, ','), e.millis, 10), "),"...)
+	}
+	return append(dst[:len(dst)-1], " RETURNING sign_code, CAST(value * 100 AS SIGNED), at"...)
+}
+
+type bucketKey struct {
+	signCode    string
+	granularity int
+	label       string
+}
+
+type bucketSums struct{ count, cents, low, high int64 }
+
+func storeBatch(ctx context.Context, conn *sql.Conn, insert string) error {
+	buckets, err := insertEvents(ctx, conn, insert)
+	if err != nil {
+		return err
+	}
+	statement := []byte("COMMIT")
+	if len(buckets) > 0 {
+		statement = []byte("INSERT INTO totals VALUES ")
+		// In key order, so that concurrent batches wait and do not deadlock.
+		for _, key := range slices.SortedFunc(maps.Keys(buckets), func(a, b bucketKey) int {
+			return cmp.Or(cmp.Compare(a.signCode, b.signCode), cmp.Compare(a.granularity, b.granularity), cmp.Compare(a.label, b.label))
+		}) {
+			sums := buckets[key]
+			statement = fmt.Appendf(statement, "('%s',%d,'%s',%d", key.signCode, key.granularity, key.label, sums.count)
+			for _, cents := range [...]int64{sums.cents, sums.low, sums.high} {
+				statement = appendCents(append(statement, ','), cents)
+			}
+			statement = append(statement, "),"...)
+		}
+		statement = append(statement[:len(statement)-1], ` ON DUPLICATE KEY UPDATE n = n + VALUES(n), total = total + VALUES(total),
+			low = LEAST(low, VALUES(low)), high = GREATEST(high, VALUES(high)); COMMIT`...)
+	}
+	_, err = conn.ExecContext(ctx, string(statement))
+	return err
+}
+
+// insertEvents runs the insert, and aggregates the events that were new.
+func insertEvents(ctx context.Context, conn *sql.Conn, insert string) (map[bucketKey]*bucketSums, error) {
+	rows, err := conn.QueryContext(ctx, insert)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	const hourMillis = 3_600_000
+	buckets := map[bucketKey]*bucketSums{}
+	var name sql.RawBytes
+	var cents, millis, lastHour int64
+	var lastName string
+	var current [3]*bucketSums
+	for rows.Next() {
+		if err := rows.Scan(&name, &cents, &millis); err != nil {
+			return nil, err
+		}
+		if string(name) != lastName || millis/hourMillis != lastHour {
+			lastName, lastHour = string(name), millis/hourMillis
+			for granularity, label := range labels(millis) {
+				key := bucketKey{lastName, granularity, label}
+				if buckets[key] == nil {
+					buckets[key] = &bucketSums{low: cents, high: cents}
+				}
+				current[granularity] = buckets[key]
+			}
+		}
+		for _, sums := range current {
+			*sums = bucketSums{sums.count + 1, sums.cents + cents, min(sums.low, cents), max(sums.high, cents)}
+		}
+	}
+	return buckets, rows.Err()
+}

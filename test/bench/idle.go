@@ -1,0 +1,27 @@
+package main
+
+import (
+	"fmt"
+	"time"
+)
+
+func benchIdle(t *scope, o options) {
+	figuresHeader()
+	s, w := startServer(t, o), generate(oneSeries, o.scaled(100_000))
+	for i := range w.sent {
+		w.sent[i].series, w.sent[i].repeat = int32(i), false
+	}
+	r := s.ingest(w)
+	row("Creating "+count(r.events)+" series", fmt.Sprintf("readable after %s, saved after %s, peak %s", seconds(r.readable), seconds(r.saved), megabytes(r.peak)), "")
+
+	// The pause lets the streams be trimmed and the database flush.
+	watch := max(time.Duration(o.scaled(30))*time.Second, 3*time.Second)
+	time.Sleep(watch / 3)
+	used := s.pids().meter()
+	time.Sleep(watch)
+	c, perCent := used(), 100/watch.Seconds()
+	all := (c.rollupd + c.redis + c.mariadb) * perCent
+	row(fmt.Sprintf("Share of a core at rest, over %v", watch),
+		fmt.Sprintf("%.1f%% (rollupd %.1f, Redis %.1f, MariaDB %.1f)", all, c.rollupd*perCent, c.redis*perCent, c.mariadb*perCent), verdict("under 2%", all < 2))
+	s.check(w.slice(0, min(len(w.sent), 1000)).totals())
+}

@@ -1,0 +1,175 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/rollupd/rollupd/internal/testenv"
+	"github.com/rollupd/rollupd/sdk/client"
+	"github.com/rollupd/rollupd/sdk/wire"
+	"github.com/rollupd/rollupd/test/harness"
+)
+
+const querySamples = 500
+
+// benchLarge spreads a series over the last year, at two sizes.
+func benchLarge(t *scope, o options) {
+	figuresHeader()
+	year := oneSeries
+	year.span = 365 * 24 * time.Hour
+	// The larger series may hold more ids than Redis is allowed to remember.
+	t.within(func(t *scope) {
+		s, w := startServer(t, o), generate(year, o.scaled(1_000_000))
+		s.run(w)
+		s.reportQueries(w)
+		s.reportRedisMemory(w.totals()[0].count)
+	})
+	t.within(func(t *scope) {
+		s, w := startServer(t, o), generate(year, o.scaled(10_000_000))
+		r := s.run(w)
+		counted := w.totals()[0].count
+		row(fmt.Sprintf("Ingest of %s events over a year", count(r.events)), count(r.rate())+" a second", "")
+		s.reportQueries(w)
+		s.reportLedgerSize(counted)
+		s.reportAudit(counted)
+		s.reportRebuild(counted)
+		s.check(w.totals())
+		s.reportFindAndVoid(w)
+		s.reportRestore(w)
+	})
+}
+
+func (s server) timeQuery(path func(sample int) string) (samples []time.Duration) {
+	for i := range querySamples {
+		var reply harness.Reply
+		samples = append(samples, timed(func() { reply = s.Get(path(i)) }))
+		reply.Expect(http.StatusOK)
+	}
+	return samples
+}
+
+func (s server) reportQueries(w workload) {
+	now := time.Now().UTC()
+	for _, c := range []struct {
+		title, granularity string
+		days               int
+	}{{"A year of days", "day", 365}, {"A month of hours", "hour", 30}} {
+		query := "granularity=" + c.granularity + "&from=" + now.AddDate(0, 0, -c.days).Format(time.DateOnly)
+		require.GreaterOrEqual(s.t, len(s.Rollups("s0", query).Buckets), c.days/2)
+		samples := s.timeQuery(func(int) string { return "/v1/series/s0/rollups?" + query })
+		latencyRow(fmt.Sprintf("%s, at %s events", c.title, count(len(w.sent))), samples, 5*time.Millisecond)
+	}
+}
+
+// reportRedisMemory charges the ids with every key but the three hashes of totals.
+func (s server) reportRedisMemory(ids int64) {
+	ctx := context.Background()
+	testenv.Eventually(s.t, "the stream to be trimmed", func() error {
+		if length := s.Redis.XLen(ctx, harness.Key("stream", "s0")).Val(); length > 0 {
+			return fmt.Errorf("it holds %d entries", length)
+		}
+		return nil
+	})
+	totals := []string{harness.Key("hour", "s0"), harness.Key("day", "s0"), harness.Key("month", "s0")}
+	keys, err := s.Redis.Keys(ctx, "*").Result()
+	require.NoError(s.t, err)
+	var bytes int64
+	for _, key := range keys {
+		if !slices.Contains(totals, key) {
+			bytes += s.Redis.MemoryUsage(ctx, key, 0).Val()
+		}
+	}
+	each := float64(bytes) / float64(ids)
+	row("Redis memory per remembered id", fmt.Sprintf("%.1f bytes", each), verdict("20 or less", each <= 20))
+}
+
+// reportLedgerSize charges the events with every page of the database.
+func (s server) reportLedgerSize(events int64) {
+	var tables string
+	require.NoError(s.t, s.SQL.QueryRow("SELECT GROUP_CONCAT('`', table_name, '`') FROM information_schema.tables WHERE table_schema = DATABASE()").Scan(&tables))
+	s.Exec("ANALYZE TABLE " + tables)
+	var bytes float64
+	require.NoError(s.t, s.SQL.QueryRow("SELECT SUM(data_length + index_length) FROM information_schema.tables WHERE table_schema = DATABASE()").Scan(&bytes))
+	each := bytes / float64(events)
+	row("Database on disk per event, ledger and all", fmt.Sprintf("%.1f bytes", each), verdict("35 or less", each <= 35))
+}
+
+func foldRow(what string, events int64, took time.Duration, note string) {
+	rate := float64(events) / took.Seconds()
+	row(what, count(rate)+" events a second"+note, verdict("1,000,000 or more", rate >= 1e6))
+}
+
+func (s server) reportAudit(events int64) {
+	// A fresh process, so that the peak is the audit's own.
+	require.Zero(s.t, s.Terminate())
+	s.Start()
+	var report wire.Reconciliation
+	took := timed(func() { report = s.Audit(wire.ReconcileRequest{DryRun: true}) })
+	require.Zero(s.t, report.Found, "%+v", report.Differences)
+	require.Equal(s.t, events, report.Events)
+	foldRow("Audit", events, took, ", peak "+megabytes(peakMemory(s.Pid())))
+}
+
+func (s server) reportRebuild(events int64) {
+	foldRow("Rebuild in another zone", events, timed(func() { s.Rebuild("s0", `{"timezone": "Asia/Tokyo"}`) }), "")
+	s.awaitSaved()
+}
+
+// reportFindAndVoid takes the slowest of an early, a middle and a late event.
+func (s server) reportFindAndVoid(w workload) {
+	var find, void time.Duration
+	for _, at := range []int{0, len(w.sent) / 2, len(w.sent) - 100} {
+		at += slices.IndexFunc(w.sent[at:], func(e event) bool { return !e.repeat })
+		id := string(w.sent[at].appendID(nil))
+		find = max(find, timed(func() {
+			found, err := s.Client.Events(context.Background(), "s0", client.EventQuery{MessageIDs: []string{id}})
+			require.NoError(s.t, err)
+			require.Len(s.t, found.Events, 1)
+		}))
+		void = max(void, timed(func() { require.Equal(s.t, 1, s.Void("s0", id).Voided) }))
+	}
+	row("Finding one id", millis(find), verdict("under 1 s", find < time.Second))
+	row("Voiding one id", millis(void), verdict("under 1 s", void < time.Second))
+	s.awaitSaved()
+}
+
+// reportRestore sends a new event and a repeat, so that the ids must be back too.
+func (s server) reportRestore(w workload) {
+	before := s.Total("s0").Count
+	repeat := string(w.sent[len(w.sent)/3].appendID(nil))
+	s.RedisServer.Wipe()
+	took := timed(func() {
+		s.Send(client.Event{SignCode: "s0", MessageID: repeat, Value: "1"}, client.Event{SignCode: "s0", MessageID: "new", Value: "1"})
+		s.await(func(status wire.Status) bool { return status.Backlog == 0 && status.Stores.Redis.Up })
+	})
+	require.Equal(s.t, before+1, s.Total("s0").Count)
+	row("From a wiped Redis to counting again", seconds(took), verdict("under 30 s", took < 30*time.Second))
+}
+
+func benchCustomers(t *scope, o options) {
+	figuresHeader()
+	month := oneSeries
+	month.customers, month.span = o.scaled(100_000), 28*24*time.Hour
+	s, w := startServer(t, o), generate(month, o.scaled(500_000))
+	s.Define("s0", `{"groupBy": ["customer"]}`)
+	r := s.run(w)
+	row(fmt.Sprintf("Ingest of %s events over four weeks and %s customers", count(r.events), count(month.customers)),
+		fmt.Sprintf("%s a second, saved after %s", count(r.rate()), seconds(r.saved)), "")
+
+	query := func(sample int) string {
+		return fmt.Sprintf("granularity=day&filter=customer:c%d", w.sent[sample*len(w.sent)/querySamples].customer)
+	}
+	var want int64
+	for _, e := range w.sent {
+		if !e.repeat && e.customer == w.sent[0].customer {
+			want++
+		}
+	}
+	require.Equal(t, want, s.Rollups("s0", query(0)).Total.Count)
+	latencyRow("One customer's month, by day", s.timeQuery(func(i int) string { return "/v1/series/s0/rollups?" + query(i) }), 10*time.Millisecond)
+}

@@ -1,0 +1,64 @@
+// Package chaos_test runs several nodes under load while it breaks them and
+// their stores in a random order, then checks that every accepted event is
+// counted exactly once.
+package chaos_test
+
+import (
+	"flag"
+	"math/rand/v2"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/rollupd/rollupd/sdk/wire"
+	"github.com/rollupd/rollupd/test/harness"
+)
+
+var (
+	faultCount = flag.Int("faults", 40, "faults to inject")
+	seed       = flag.Uint64("seed", 1, "seed of the events and the faults")
+)
+
+// faultsBetweenCalms keeps the faults from simply holding all work up, which
+// would leave them little to interrupt.
+const faultsBetweenCalms = 20
+
+func TestEveryAcceptedEventCountsOnceUnderFaults(t *testing.T) {
+	s := harness.Breakable(t)
+	t.Logf("seed %d", *seed)
+	redisProxy, sqlProxy := s.ProxyRedis(), s.ProxySQL()
+	// So few ids fit in Redis that a long run must also check the ledger for them.
+	start := func(flags ...string) *harness.Node { return s.Start(append(flags, "--max-ids", "5000")...) }
+	nodes := []*harness.Node{start(), start("--role", "api", "--min-workers", "2"), start("--role", "worker,reconciler")}
+	api := nodes[0]
+
+	load := startLoad(t, nodes[:2], *seed)
+	storm := newStorm(t, s, nodes, redisProxy, sqlProxy, rand.New(rand.NewPCG(*seed, 0)))
+	for i := 1; i <= *faultCount; i++ {
+		storm.strike()
+		if i%faultsBetweenCalms == 0 || i == *faultCount {
+			storm.calm()
+			api.AwaitStatus("the nodes to catch up", func(s wire.Status) bool {
+				return s.Stores.Redis.Up && s.Stores.SQL.Up && s.Backlog < eventsPerSecond && s.Unsaved < 4*eventsPerSecond
+			})
+			load.requireNoFailure()
+			t.Logf("%d faults; %s", i, load)
+		}
+	}
+	load.finish()
+
+	api.AwaitRebuilt(rebuiltSeries)
+	for _, n := range nodes {
+		n.AwaitDrained()
+	}
+	counted := 0
+	for _, sub := range load.subjects {
+		api.Verify(sub.SignCode, load.definitionOf(sub), &sub.ledger)
+		assert.Empty(t, api.Rejects(sub.SignCode), sub.SignCode)
+		counted += len(sub.ledger.Events())
+	}
+	api.RequireCleanAudit()
+	assert.Empty(t, api.AwaitStatus("drained", func(s wire.Status) bool { return s.Drained }).Problems)
+	assert.True(t, load.voids.Load() > 0 && load.revisions.Load() > 0 && load.rebuilds.Load() > 0 && load.audits.Load() > 0, "part of the load never ran: %s", load)
+	t.Logf("%d events are each counted once after %d faults: %v", counted, *faultCount, storm.struck)
+}
