@@ -46,6 +46,8 @@ async function show() {
   const params = currentParams();
   markSection(params.get("page") ?? "series");
   main.ariaBusy = "true";
+  // A question belongs to the view that asked it. Only the key prompt stays.
+  for (const dialog of document.querySelectorAll("dialog")) if (!dialog.hasAttribute("closedby")) dialog.close();
   while (!signal.aborted) {
     try {
       const view = await buildView(params, signal);

@@ -12,7 +12,7 @@ export function valueTicks(low, high) {
     const margin = Math.abs(high) / 10;
     [low, high] = [low - margin, high + (margin || 1)];
   }
-  const rough = (high - low) / 5;
+  const rough = (high - low) / 6;
   const power = 10 ** Math.floor(Math.log10(rough));
   const step = power * ([1, 2, 5].find((multiple) => multiple * power >= rough) ?? 10);
   const first = Math.floor(low / step);

@@ -45,7 +45,7 @@ export function drawTimeline(model, form, width, height) {
         area,
       ),
       form === "bars" ? bars(layers, frame) : layers.map((layer) => line(layer, frame, floor)),
-      previous && line(previous.layer, frame),
+      previous && line(previous.layer, { ...frame, slots: slots.map(({ bucket }) => ({ bucket, phase: "closed" })) }),
     ],
     indexAt: (x) => Math.max(0, Math.min(slots.length - 1, Math.floor((x - left) / pitch))),
     boxOf: (index) => ({ x: left + index * pitch, y: area.y, width: Math.max(1, pitch), height: area.height }),

@@ -84,14 +84,14 @@ export function card(heading, lead, ...content) {
   return h("section", { class: "card" }, header, content);
 }
 
-/** @param {string} title @param {Child} lead @param {Child} [aside] */
-export function pageHeading(title, lead, aside) {
-  return h(
-    "div",
-    { class: "heading" },
-    h("div", {}, h("h1", {}, userText(title)), h("p", { class: "muted" }, lead)),
-    aside,
+/** @param {string} title @param {Child[]} facts @param {Child} [aside] */
+export function pageHeading(title, facts, aside) {
+  const lead = h(
+    "p",
+    { class: "muted" },
+    facts.map((fact) => fact && h("span", { class: "fact" }, fact)),
   );
+  return h("div", { class: "heading" }, h("div", {}, h("h1", {}, userText(title)), lead), aside);
 }
 
 /**

@@ -74,7 +74,7 @@ export async function auditsView(params, signal) {
     paint(
       pageHeading(
         "Audits",
-        "An audit adds up the ledger again, and compares every bucket in Redis and SQL with it.",
+        ["An audit adds up the ledger again, and compares every bucket in Redis and SQL with it."],
         actionButton("Run an audit…", askToAudit),
       ),
       h("section", { class: "card" }, reportList(reconciliations ?? [])),
@@ -91,11 +91,7 @@ export async function auditsView(params, signal) {
       plural(report.buckets, "bucket"),
     ];
     paint(
-      pageHeading(
-        `Audit ${report.id}`,
-        facts.map((fact) => h("span", { class: "fact" }, fact)),
-        verdict(report),
-      ),
+      pageHeading(`Audit ${report.id}`, facts, verdict(report)),
       h("section", { class: "card" }, differenceList(report)),
     );
   }

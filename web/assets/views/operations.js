@@ -50,11 +50,7 @@ function report(status) {
   ];
   const facts = [`rollupd ${version}`, plural(series, "series", "series")];
   return [
-    pageHeading(
-      "Operations",
-      facts.map((fact) => h("span", { class: "fact" }, fact)),
-      verdict(status),
-    ),
+    pageHeading("Operations", facts, verdict(status)),
     named.map(([name, { up, error }]) => !up && notice("bad", `${name} is down: ${error}`)),
     problems?.map((problem) => notice("bad", problem)),
     h(

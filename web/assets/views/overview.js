@@ -23,7 +23,7 @@ export async function overviewView(params, signal) {
   });
   const [count, notices, grid, footer] = [h("span"), h("div"), h("div", { class: "series-grid" }), h("div")];
   const [paintNotices, paintFooter] = [painter(notices), painter(footer)];
-  const listing = h("div", {}, pageHeading("Series", count, search), notices, grid, footer);
+  const listing = h("div", {}, pageHeading("Series", [count], search), notices, grid, footer);
   const greeting = welcome();
   /** @type {SeriesCard[]} */
   let cards = [];

@@ -35,10 +35,7 @@ function heading({ title, signCode, timezone, counted, duplicates, voided, lastE
     voided > 0 && `${exactText(voided)} voided`,
     lastEventAt && `last event ${agoText(lastEventAt)}`,
   ];
-  return pageHeading(
-    title || signCode,
-    facts.map((fact) => fact && h("span", { class: "fact" }, fact)),
-  );
+  return pageHeading(title || signCode, facts);
 }
 
 /** @param {wire.Series} series */
