@@ -132,7 +132,7 @@ func eachRow(
 ) error {
 	var rows *sql.Rows
 	if err := call(ctx, func() (err error) {
-		rows, err = open(ctx, query, args...)
+		rows, err = open(ctx, query, args...) //nolint:rowserrcheck // it is checked below
 		return err
 	}); err != nil {
 		return err
