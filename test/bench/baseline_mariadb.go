@@ -10,6 +10,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/go-sql-driver/mysql"
 	"github.com/stretchr/testify/require"
@@ -17,20 +18,21 @@ import (
 
 const baselineSchema = `
 CREATE TABLE events (
-	sign_code VARBINARY(200), message_id VARBINARY(255), value DECIMAL(20,2) NOT NULL, at BIGINT NOT NULL,
+	sign_code VARBINARY(200), message_id VARBINARY(255), cents BIGINT NOT NULL, at BIGINT NOT NULL,
 	PRIMARY KEY (sign_code, message_id));
 CREATE TABLE totals (
-	sign_code VARBINARY(200), granularity TINYINT, bucket VARBINARY(16),
-	n BIGINT NOT NULL, total DECIMAL(30,2) NOT NULL, low DECIMAL(20,2) NOT NULL, high DECIMAL(20,2) NOT NULL,
+	sign_code VARBINARY(200), granularity TINYINT, bucket INT,
+	n BIGINT NOT NULL, total BIGINT NOT NULL, low BIGINT NOT NULL, high BIGINT NOT NULL,
 	PRIMARY KEY (sign_code, granularity, bucket))`
 
 // runMariaDBBaseline is a database used well: for each batch, one durable
 // transaction that inserts the events, learns which were new, and adds those to
 // pre-aggregated rows. It has every advantage: no HTTP or JSON in front, inserts
-// written and sorted ahead of the clock, and two round trips a batch.
+// written and sorted ahead of the clock, whole cents in place of decimals, and
+// two round trips a batch.
 func runMariaDBBaseline(t *scope, _ options, w workload) result {
 	ctx := context.Background()
-	mariadb := startMariaDB(t)
+	mariadb := startMariaDB(t, "--innodb-adaptive-hash-index=ON")
 	db, err := sql.Open("mysql", mariadb.NewDatabase(t).DSN+"?multiStatements=true")
 	require.NoError(t, err)
 	defer db.Close()
@@ -62,7 +64,7 @@ func runMariaDBBaseline(t *scope, _ options, w workload) result {
 
 	for series, want := range w.totals() {
 		var got total
-		require.NoError(t, db.QueryRow(fmt.Sprintf("SELECT SUM(n), CAST(SUM(total) * 100 AS SIGNED) FROM totals WHERE sign_code = '%s'", signCode(series))).Scan(&got.count, &got.cents))
+		require.NoError(t, db.QueryRow(fmt.Sprintf("SELECT SUM(n), SUM(total) FROM totals WHERE sign_code = '%s'", signCode(series))).Scan(&got.count, &got.cents))
 		require.Equal(t, total{3 * want.count, 3 * want.cents}, got, "the three granularities of %s", signCode(series))
 	}
 	return r
@@ -77,16 +79,15 @@ func appendInsert(dst []byte, batch []event) []byte {
 	for i := range batch {
 		e := &batch[i]
 		dst = e.appendID(append(append(append(dst, "('"...), signCode(e.series)...), "','"...))
-		dst = appendCents(append(dst, "',"...), int64(e.cents))
+		dst = strconv.AppendInt(append(dst, "',"...), int64(e.cents), 10)
 		dst = append(strconv.AppendInt(append(dst, ','), e.millis, 10), "),"...)
 	}
-	return append(dst[:len(dst)-1], " RETURNING sign_code, CAST(value * 100 AS SIGNED), at"...)
+	return append(dst[:len(dst)-1], " RETURNING sign_code, cents, at"...)
 }
 
 type bucketKey struct {
-	signCode    string
-	granularity int
-	label       string
+	signCode            string
+	granularity, bucket int64
 }
 
 type bucketSums struct{ count, cents, low, high int64 }
@@ -101,12 +102,12 @@ func storeBatch(ctx context.Context, conn *sql.Conn, insert string) error {
 		statement = []byte("INSERT INTO totals VALUES ")
 		// In key order, so that concurrent batches wait and do not deadlock.
 		for _, key := range slices.SortedFunc(maps.Keys(buckets), func(a, b bucketKey) int {
-			return cmp.Or(cmp.Compare(a.signCode, b.signCode), cmp.Compare(a.granularity, b.granularity), cmp.Compare(a.label, b.label))
+			return cmp.Or(cmp.Compare(a.signCode, b.signCode), cmp.Compare(a.granularity, b.granularity), cmp.Compare(a.bucket, b.bucket))
 		}) {
 			sums := buckets[key]
-			statement = fmt.Appendf(statement, "('%s',%d,'%s',%d", key.signCode, key.granularity, key.label, sums.count)
-			for _, cents := range [...]int64{sums.cents, sums.low, sums.high} {
-				statement = appendCents(append(statement, ','), cents)
+			statement = append(append(append(statement, "('"...), key.signCode...), '\'')
+			for _, n := range [...]int64{key.granularity, key.bucket, sums.count, sums.cents, sums.low, sums.high} {
+				statement = strconv.AppendInt(append(statement, ','), n, 10)
 			}
 			statement = append(statement, "),"...)
 		}
@@ -136,8 +137,9 @@ func insertEvents(ctx context.Context, conn *sql.Conn, insert string) (map[bucke
 		}
 		if string(name) != lastName || millis/hourMillis != lastHour {
 			lastName, lastHour = string(name), millis/hourMillis
-			for granularity, label := range labels(millis) {
-				key := bucketKey{lastName, granularity, label}
+			year, month, _ := time.UnixMilli(millis).UTC().Date()
+			for granularity, bucket := range [...]int64{lastHour, lastHour / 24, int64(12*year + int(month))} {
+				key := bucketKey{lastName, int64(granularity), bucket}
 				if buckets[key] == nil {
 					buckets[key] = &bucketSums{low: cents, high: cents}
 				}

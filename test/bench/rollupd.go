@@ -20,8 +20,8 @@ const longestWait = 10 * time.Minute
 var syncEveryWrite = []string{"appendonly yes", "appendfsync always"}
 
 // startMariaDB starts the durable server that rollupd and the baseline both get.
-func startMariaDB(t *scope) *testenv.MySQL {
-	return testenv.StartMySQL(t, "--innodb-buffer-pool-size=2G", "--innodb-log-file-size=1G", "--innodb-flush-log-at-trx-commit=1")
+func startMariaDB(t *scope, tuning ...string) *testenv.MySQL {
+	return testenv.StartMySQL(t, append(tuning, "--innodb-buffer-pool-size=2G", "--innodb-log-file-size=1G", "--innodb-flush-log-at-trx-commit=1")...)
 }
 
 // server is one rollupd node with all its roles and default settings.

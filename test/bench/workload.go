@@ -32,7 +32,7 @@ var shapes = []shape{
 	{name: "skewed", title: "100 series, skewed", series: 100, skewed: true, batch: 1000, conns: 4, events: usualEvents},
 	{name: "many", title: "10,000 series", series: 10_000, batch: 1000, conns: 4, events: usualEvents},
 	{name: "between", title: "1,000 series, 30 a request", series: 1000, batch: 30, conns: 16, events: 400_000},
-	{name: "single", title: "Single events, 100 series", series: 100, skewed: true, batch: 1, conns: 64, events: 80_000},
+	{name: "single", title: "Single events, 100 series", series: 100, batch: 1, conns: 64, events: 80_000},
 }
 
 // event has no pointers, so that millions of them cost the collector nothing.
