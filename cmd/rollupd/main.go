@@ -32,6 +32,7 @@ type cli struct {
 	Remote remote `embed:"" group:"Server to talk to (not for serve):"`
 
 	Serve      serveCmd      `cmd:"" help:"Run the server."`
+	Import     importCmd     `cmd:"" help:"Count the rows of files."`
 	Query      queryCmd      `cmd:"" help:"Show a series' totals."`
 	Reconcile  reconcileCmd  `cmd:"" help:"Audit the totals against the ledger, or the ledger against a file."`
 	Series     seriesCmd     `cmd:"" help:"List, define and delete series."`

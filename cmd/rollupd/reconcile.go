@@ -11,7 +11,9 @@ import (
 type reconcileCmd struct {
 	SignCode string `placeholder:"NAME" help:"Check only this series."`
 	timeRange
-	DryRun bool `help:"Report differences, but repair nothing."`
+	DryRun  bool      `help:"Report differences, but repair nothing."`
+	Against []string  `sep:"none" placeholder:"FILE" help:"Compare the counted events with a producer's own export, and change nothing. Repeatable."`
+	Reading fileFlags `embed:"" group:"Reading the files of --against:"`
 	output
 }
 
@@ -24,6 +26,9 @@ func (*reconcileCmd) Help() string {
 }
 
 func (c *reconcileCmd) Run(ctx context.Context, server *client.Client, con *console) error {
+	if len(c.Against) > 0 {
+		return c.compare(ctx, server, con)
+	}
 	report, err := server.Reconcile(ctx, wire.ReconcileRequest{SignCode: c.SignCode, From: c.From, To: c.To, DryRun: c.DryRun})
 	if err != nil {
 		return err

@@ -1,0 +1,108 @@
+package importer
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/rollupd/rollupd/internal/calendar"
+	"github.com/rollupd/rollupd/internal/spelling"
+	"github.com/rollupd/rollupd/internal/tabular"
+)
+
+const secondsPerDay = 24 * 60 * 60
+
+// clocks turns a file's local times into instants.
+type clocks struct {
+	file *file
+	// steady has the offset of each day without a clock change.
+	steady map[zoneDay]int64
+	// orders is filled by a pass of its own, when a repeated hour first needs it.
+	orders map[*target]*rowOrder
+	// failed is an error of that pass.
+	failed error
+}
+
+type zoneDay struct {
+	zone *calendar.Zone
+	day  int64
+}
+
+func (c *clocks) rewind() {
+	for _, order := range c.orders {
+		order.rewind()
+	}
+}
+
+// instants returns how many instants a local time names, and the first two.
+func (c *clocks) instants(zone *calendar.Zone, stamp spelling.Stamp) (n int, earlier, later int64) {
+	wall := stamp.Time.Sec
+	key := zoneDay{zone, wall - (wall%secondsPerDay+secondsPerDay)%secondsPerDay}
+	if offset, ok := c.steady[key]; ok && stamp.Abbreviation == "" {
+		return 1, wall - offset, 0
+	}
+	if start, end := zone.Resolve(key.day), zone.Resolve(key.day+secondsPerDay-1); len(start) == 1 && len(end) == 1 && end[0]-start[0] == secondsPerDay-1 {
+		if c.steady == nil || len(c.steady) > 1<<17 {
+			c.steady = map[zoneDay]int64{}
+		}
+		c.steady[key] = key.day - start[0]
+	}
+	if stamp.DateOnly {
+		return 1, zone.Reach(wall), 0 // A day starts even where the clocks skip its midnight.
+	}
+	found := zone.Resolve(wall)
+	if stamp.Abbreviation != "" {
+		found = slices.DeleteFunc(found, func(instant int64) bool {
+			name, _ := zone.Time(instant, 0).Zone()
+			return name != stamp.Abbreviation
+		})
+	}
+	n, found = len(found), append(found, 0, 0)
+	return n, found[0], found[1]
+}
+
+// resolve must see every row in turn. An error follows the quoted cell.
+func (c *clocks) resolve(ctx context.Context, t *target, stamp spelling.Stamp) (int64, error) {
+	if t.zone == nil {
+		return 0, errNoZone
+	}
+	n, earlier, later := c.instants(t.zone, stamp)
+	switch {
+	case n == 1:
+		return earlier, nil
+	case n == 0 && stamp.Abbreviation != "":
+		return 0, fmt.Errorf("is not a time of %s; name the zone that %s stands for with --timezone", t.zone.Name(), stamp.Abbreviation)
+	case n == 0:
+		return 0, fmt.Errorf("does not exist in %s, whose clocks skip it; check --timezone", t.zone.Name())
+	}
+	if c.orders == nil {
+		if c.failed = c.studyOrder(ctx); c.failed != nil {
+			return 0, c.failed
+		}
+	}
+	switch c.orders[t].next() {
+	case firstTime:
+		return earlier, nil
+	case secondTime:
+		return later, nil
+	default:
+		return 0, fmt.Errorf("occurs twice in %s, whose clocks repeat it, and the order of the rows does not say which it is; add its offset", t.zone.Name())
+	}
+}
+
+func (c *clocks) studyOrder(ctx context.Context) error {
+	c.orders = map[*target]*rowOrder{}
+	return c.file.table.Each(ctx, func(row *tabular.Row) error {
+		t, stamp, err := c.file.place(row)
+		if err != nil || !stamp.Local || t.zone == nil {
+			return nil //nolint:nilerr // The pass that makes the events reports bad rows.
+		}
+		if c.orders[t] == nil {
+			c.orders[t] = &rowOrder{}
+		}
+		if n, _, _ := c.instants(t.zone, stamp); n > 0 {
+			c.orders[t].add(stamp.Time, n == 2)
+		}
+		return nil
+	})
+}

@@ -1,0 +1,159 @@
+package importer
+
+import (
+	"cmp"
+	"encoding/binary"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/text/unicode/norm"
+
+	"github.com/rollupd/rollupd/internal/spelling"
+	"github.com/rollupd/rollupd/internal/tabular"
+)
+
+// field is a column that stays with the event.
+type field struct {
+	column int
+	// prefix is its name as JSON, with the colon.
+	prefix []byte
+	// key is its name in a row's content, which no renaming changes.
+	key string
+	// mark is 0 unless it is a column of numbers.
+	mark spelling.Mark
+}
+
+// fieldPlan says what becomes of the columns that have no role.
+type fieldPlan struct {
+	kept []field
+	// content is in the order of the keys, so that the order of columns does not matter.
+	content []field
+	typed   bool
+	// stored tells a workbook's numbers from its text.
+	stored func(cell string) bool
+}
+
+var identifier = regexp.MustCompile(`[\pL_][\pL\pN_]*`)
+
+// declaredFields maps the simplified names of the fields that the series use
+// to their own spelling.
+func (f *file) declaredFields() map[string]string {
+	declared := map[string]string{}
+	for _, t := range f.targets {
+		s := &t.series
+		for _, name := range slices.Concat(identifier.FindAllString(s.TransferFunction, -1), s.GroupBy, []string{s.UniqueField}) {
+			if name != "" && !slices.Contains(roles, name) && !strings.Contains(name, ".") {
+				declared[simplify(name)] = name
+			}
+		}
+	}
+	return declared
+}
+
+func (f *file) planFields() fieldPlan {
+	plan := fieldPlan{typed: f.table.Typed, stored: f.isStoredNumber}
+	declared := f.declaredFields()
+	taken := map[string]bool{}
+	for _, name := range slices.Concat(roles, slices.Collect(maps.Values(f.renamed))) {
+		taken[name] = true
+	}
+	for column, c := range f.table.Columns {
+		item := field{column: column, key: cmp.Or(simplify(c.Name), c.Name), mark: f.marks[column]}
+		// An unnamed first column holds row numbers, which change with each export.
+		ordinary := !f.hasRole(column) && !c.Nested && (column > 0 || !c.Unnamed)
+		if ordinary {
+			plan.content = append(plan.content, item)
+		}
+		name, renamed := f.renamed[column]
+		if !renamed {
+			wanted, used := declared[item.key]
+			if !ordinary && (!used || c.Nested) && (len(f.id) < 2 || !slices.Contains(f.id, column)) {
+				continue
+			}
+			if name = c.Name; used && !f.eventForm && f.exact(wanted) == none {
+				name = wanted
+			}
+			for taken[name] {
+				name = "_" + name
+			}
+			taken[name] = true
+		}
+		item.prefix = append(appendString(nil, name), ':')
+		plan.kept = append(plan.kept, item)
+	}
+	slices.SortStableFunc(plan.content, func(a, b field) int { return strings.Compare(a.key, b.key) })
+	return plan
+}
+
+func appendString(dst []byte, text string) []byte {
+	dst, _ = jsontext.AppendQuote(dst, text) // Rows are checked to be UTF-8 as they are read.
+	return dst
+}
+
+// appendObject appends the fields as a JSON object. An empty cell is left out.
+func (p *fieldPlan) appendObject(dst []byte, row *tabular.Row) []byte {
+	separator := byte('{')
+	for i := range p.kept {
+		f := &p.kept[i]
+		cell, kind := row.Cell(f.column), row.Kind(f.column)
+		if cell == "" && kind == tabular.Absent {
+			continue
+		}
+		dst, separator = append(append(dst, separator), f.prefix...), ','
+		if !p.typed {
+			cell, kind = p.interpret(f, cell)
+		}
+		switch kind {
+		case tabular.Null:
+			dst = append(dst, "null"...)
+		case tabular.String:
+			dst = appendString(dst, cell)
+		default:
+			dst = append(dst, cell...)
+		}
+	}
+	if separator == '{' {
+		return dst
+	}
+	return append(dst, '}')
+}
+
+// interpret gives a type to a cell that has none. 007 and 1.10 stay text, so
+// that as groups they differ from 7 and 1.1; a transform still reads them as numbers.
+func (p *fieldPlan) interpret(f *field, cell string) (string, tabular.Kind) {
+	if f.mark != 0 && strings.ContainsAny(cell, ",' \u00a0\u202f\u2212") || f.mark == spelling.Comma && !p.stored(cell) {
+		if n, ok := spelling.SplitNumber(cell); ok && n.Unit == "" && n.Fits(f.mark) {
+			cell = string(n.Append(nil, f.mark))
+		}
+	}
+	if decimals, ok := spelling.Plain(cell); ok && len(cell) <= 20 && cell != "-0" && (decimals == 0 || cell[len(cell)-1] != '0') {
+		return cell, tabular.Number
+	}
+	if !spelling.IsASCII(cell) {
+		cell = norm.NFC.String(cell)
+	}
+	return cell, tabular.String
+}
+
+// appendContent appends the fields in a form that saving the file again in
+// another way does not change.
+func (p *fieldPlan) appendContent(dst []byte, row *tabular.Row) []byte {
+	for i := range p.content {
+		f := &p.content[i]
+		cell := row.Cell(f.column)
+		if cell == "" {
+			continue
+		}
+		cell, _ = p.interpret(f, cell)
+		if decimals, ok := spelling.Plain(cell); ok && decimals > 0 {
+			cell = strings.TrimSuffix(strings.TrimRight(cell, "0"), ".")
+		} else if cell == "TRUE" || cell == "FALSE" || cell == "True" || cell == "False" {
+			cell = strings.ToLower(cell)
+		}
+		dst = append(binary.AppendUvarint(append(append(dst, f.key...), 0), uint64(len(cell))), cell...)
+	}
+	return dst
+}

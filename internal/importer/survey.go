@@ -1,0 +1,200 @@
+package importer
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/rollupd/rollupd/internal/event"
+	"github.com/rollupd/rollupd/internal/spelling"
+	"github.com/rollupd/rollupd/internal/tabular"
+)
+
+const (
+	// maxSeries stops a column of ids that was mapped to signCode.
+	maxSeries = 1_000_000
+	// idsChecked is how many rows show whether a column named "id" is one.
+	idsChecked = 50_000
+)
+
+// findings is what a pass over the whole file has settled.
+type findings struct {
+	rows                       int64
+	timeFormat, revisionFormat spelling.TimeFormat
+	// localTimes means that some of the first rows have no offset.
+	localTimes bool
+	// marks has the decimal mark of the value, and of each other column of
+	// numbers whose mark is known.
+	marks map[int]spelling.Mark
+	// unit is what most values carry, such as € or kWh.
+	unit spelling.Number
+	// unclearValue says why the value's mark is not known. It does not matter
+	// to a series that takes its values as text.
+	unclearValue error
+}
+
+func (f *file) survey(ctx context.Context) error {
+	var times, revisions spelling.TimeClues
+	numeric := f.columnsWhere(func(column int, _ string) bool {
+		return !f.eventForm && (column == f.value || !f.table.Typed && !f.hasRole(column) && f.mostly(column, spelling.LooksLikeNumber))
+	})
+	numbers := make([]spelling.NumberClues, len(numeric))
+	ids := idCheck{}
+	f.targets = map[string]*target{}
+
+	err := f.table.Each(ctx, func(row *tabular.Row) error {
+		if f.rows++; row.Problem != nil || !hasDigit(row.Cell(f.date[0])) {
+			return nil
+		}
+		if len(f.date) == 1 {
+			times.Add(row.Line, row.Cell(f.date[0]))
+		}
+		if cell := row.Cell(f.revision); cell != "" && !spelling.IsDigits(cell) {
+			revisions.Add(row.Line, cell)
+		}
+		for i, column := range numeric {
+			if row.Kind(column) != tabular.Number && !f.isStoredNumber(row.Cell(column)) {
+				numbers[i].Add(row.Line, row.Cell(column))
+			}
+		}
+		if f.idGuessed && f.revision == none && f.rows <= idsChecked {
+			if err := ids.add(f, row); err != nil {
+				return err
+			}
+		}
+		return f.noteSeries(row.Cell(f.signCode))
+	})
+	if err != nil {
+		return err
+	}
+	f.adoptLateMembers()
+	if f.timeFormat, err = times.Format(f.settings.timeFormat); err != nil {
+		return fmt.Errorf("column %s: %w", f.namesOf(f.date...), err)
+	}
+	if f.revisionFormat, err = revisions.Format(f.timeFormat.OrderOnly()); err != nil {
+		return fmt.Errorf("column %s: %w", f.namesOf(f.revision), err)
+	}
+	f.decideMarks(numeric, numbers)
+	f.findUnit()
+	f.localTimes = slices.ContainsFunc(f.table.Sample, func(row tabular.Row) bool {
+		stamp, err := f.stampOf(&row)
+		return err == nil && stamp.Local
+	})
+	f.table.Sample = nil
+	return nil
+}
+
+func hasDigit(cell string) bool { return strings.ContainsFunc(cell, unicode.IsDigit) }
+
+func (f *file) hasRole(column int) bool {
+	return slices.Contains(slices.Concat(f.id, f.date, f.clock, []int{f.signCode, f.value, f.revision, f.logic, f.transfer}), column)
+}
+
+// isStoredNumber reports whether a workbook's cell is spelled as it stores
+// numbers, which says nothing about the cells that someone typed as text.
+func (f *file) isStoredNumber(cell string) bool {
+	if f.table.Format != tabular.XLSX {
+		return false
+	}
+	mantissa, _, _ := strings.Cut(strings.ToUpper(cell), "E")
+	_, plain := spelling.Plain(mantissa)
+	return plain
+}
+
+func (f *file) noteSeries(signCode string) error {
+	if f.signCode == none {
+		signCode = f.settings.signCode
+	}
+	if f.targets[signCode] != nil || f.signCode != none && event.CheckSignCode([]byte(signCode)) != nil {
+		return nil
+	}
+	if len(f.targets) == maxSeries {
+		return fmt.Errorf("column %s names more than %d series; check --map signCode", f.namesOf(f.signCode), maxSeries)
+	}
+	signCode = strings.Clone(signCode)
+	f.targets[signCode] = &target{signCode: signCode}
+	return nil
+}
+
+// idCheck finds a column named "id" that names a meter or a customer. Taken
+// for the messageId, it would have all but one of their rows dropped as repeats.
+type idCheck map[uint64]idUse
+
+type idUse struct {
+	line    int
+	content uint64
+}
+
+func (seen idCheck) add(f *file, row *tabular.Row) error {
+	id := row.Cell(f.id[0])
+	key := xxh3.HashStringSeed(id, xxh3.HashString(row.Cell(f.signCode)))
+	use := idUse{line: row.Line}
+	for column, cell := range row.Cells {
+		if cell != "" {
+			use.content += xxh3.HashStringSeed(cell, uint64(column))
+		}
+	}
+	if first, repeated := seen[key]; !repeated || id == "" {
+		seen[key] = use
+	} else if first.content != use.content {
+		return fmt.Errorf("lines %d and %d differ, but both have %s in column %s; add --map messageId= to count both, or %s to count only the first",
+			first.line, row.Line, quote(id), f.namesOf(f.id...), f.suggest(roleID, f.id[0]))
+	}
+	return nil
+}
+
+// decideMarks settles each column of numbers by its own cells where it can.
+func (f *file) decideMarks(columns []int, clues []spelling.NumberClues) {
+	proven := map[spelling.Mark]bool{}
+	for i := range clues {
+		if !clues[i].Text.Found() {
+			proven[clues[i].Proven()] = true
+		}
+	}
+	// Where decimals follow a comma, spreadsheets divide cells by semicolons.
+	pointIsUsual := f.table.Typed || f.table.Delimiter == ',' && !proven[spelling.Comma]
+	commaIsUsual := f.table.Delimiter == ';' && proven[spelling.Comma] && !proven[spelling.Point]
+
+	f.marks = map[int]spelling.Mark{}
+	for i, column := range columns {
+		c := &clues[i]
+		var unclear error
+		mark := spelling.Point
+		switch doubt := cmp.Or(c.DoubtfulComma, c.DoubtfulPoint); {
+		case f.settings.mark != 0 && (column == f.value || c.Proven() == 0):
+			mark = f.settings.mark
+		case c.Proven() != 0:
+			mark = c.Proven()
+		case c.Point.Found():
+			unclear = fmt.Errorf("%q on line %d has a decimal point, but %q on line %d a decimal comma; mend the file, or choose with --decimal point or --decimal comma",
+				c.Point.Cell, c.Point.Line, c.Comma.Cell, c.Comma.Line)
+		case commaIsUsual:
+			mark = spelling.Comma
+		case c.DoubtfulComma.Found() || c.DoubtfulPoint.Found() && !pointIsUsual:
+			unclear = fmt.Errorf("%q on line %d may have decimals or thousands; name the mark before decimals with --decimal point or --decimal comma", doubt.Cell, doubt.Line)
+		}
+		if column == f.value && unclear != nil {
+			f.unclearValue = fmt.Errorf("column %s: %w", f.namesOf(column), unclear)
+		}
+		if column == f.value || unclear == nil && !c.Text.Found() {
+			f.marks[column] = mark
+		}
+	}
+}
+
+func (f *file) findUnit() {
+	votes := map[string]int{}
+	for i := range f.table.Sample {
+		n, ok := spelling.SplitNumber(f.table.Sample[i].Cell(f.value))
+		if ok && !n.IsZero() {
+			if votes[n.Unit]++; votes[n.Unit] > votes[f.unit.Unit] {
+				f.unit = n
+			}
+		}
+	}
+}

@@ -1,0 +1,177 @@
+package tabular
+
+import (
+	"bytes"
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/rollupd/rollupd/internal/export"
+	"github.com/rollupd/rollupd/internal/spelling"
+)
+
+// excelHint is a first line by which a file tells Excel its delimiter.
+var excelHint = regexp.MustCompile(`(?i)^"?sep=([^\r\n"])"?\r?\n`)
+
+func (t *Table) openCSV(head []byte) (err error) {
+	t.Format, t.Delimiter = CSV, t.options.Delimiter
+	if hint := excelHint.FindSubmatch(head); hint != nil && t.Delimiter == 0 {
+		t.Delimiter, _ = utf8.DecodeRune(hint[1])
+	}
+	if t.Delimiter == 0 {
+		if t.Delimiter, err = findDelimiter(head); err != nil {
+			return err
+		}
+	}
+	if header, err := newCSVReader(bytes.NewReader(head), t.Delimiter).Read(); err == nil && slices.Equal(header, export.EventColumns) {
+		return t.openExport()
+	}
+	t.read = func(yield func(*Row) error) error {
+		return t.readCSV(func(row *Row) error {
+			if !tidy(row.Cells) && row.Problem == nil {
+				return nil
+			}
+			return yield(row)
+		})
+	}
+	rows, err := firstRows(t.read)
+	if err != nil {
+		return err
+	}
+	return t.findHeader(rows)
+}
+
+func newCSVReader(r io.Reader, delimiter rune) *csv.Reader {
+	reader := csv.NewReader(r)
+	reader.Comma, reader.FieldsPerRecord, reader.ReuseRecord = delimiter, -1, true
+	reader.TrimLeadingSpace = !unicode.IsSpace(delimiter) // Otherwise it would drop empty cells.
+	return reader
+}
+
+// findDelimiter takes the one that brings out the most dates, and then the one
+// that gives the most rows the same width. Counting characters would take the
+// decimal commas of a file with semicolons.
+func findDelimiter(head []byte) (rune, error) {
+	var best, rival rune
+	var bestScore []int
+	for _, delimiter := range ",;\t|" {
+		reader := newCSVReader(bytes.NewReader(head), delimiter)
+		reader.LazyQuotes = true
+		dated, rowsOfWidth, usual := 0, map[int]int{}, 0
+		for range 200 {
+			cells, err := reader.Read()
+			if err != nil {
+				break
+			}
+			if width := len(cells); width > 1 && tidy(cells) {
+				if rowsOfWidth[width]++; rowsOfWidth[width] > rowsOfWidth[usual] {
+					usual = width
+				}
+				if slices.ContainsFunc(cells, spelling.LooksLikeTime) {
+					dated++
+				}
+			}
+		}
+		switch score := []int{dated, rowsOfWidth[usual]}; slices.Compare(score, bestScore) {
+		case 1:
+			best, rival, bestScore = delimiter, 0, score
+		case 0:
+			rival = delimiter
+		}
+	}
+	if rival != 0 && bestScore[1] > 0 {
+		return 0, fmt.Errorf("both %q and %q divide its rows evenly; choose with --delimiter", best, rival)
+	}
+	return best, nil
+}
+
+// readCSV is strict about quotes, since a lenient reader takes all the rows
+// after a stray quote for one cell.
+func (t *Table) readCSV(yield func(*Row) error) error {
+	text, err := t.input.text(t.options.Encoding)
+	if err != nil {
+		return err
+	}
+	recent := &window{r: text}
+	reader := newCSVReader(recent, t.Delimiter)
+	var row Row
+	for {
+		cells, err := reader.Read()
+		if err == nil {
+			row.Line, _ = reader.FieldPos(0)
+		}
+		row.Cells, row.Problem = cells, nil
+		raw := recent.take(reader.InputOffset())
+		if err != nil {
+			if errors.Is(err, io.EOF) {
+				return nil
+			}
+			if err := t.recoverRow(&row, raw, err); err != nil {
+				return err
+			}
+		}
+		if !utf8.Valid(raw) {
+			return notUTF8(row.Line)
+		}
+		if err := yield(&row); err != nil {
+			return err
+		}
+	}
+}
+
+// recoverRow reads a row with a bad quote, if the harm is confined to its line.
+func (t *Table) recoverRow(row *Row, raw []byte, err error) error {
+	bad, ok := errors.AsType[*csv.ParseError](err)
+	switch {
+	case errors.Is(err, errRowTooLong):
+		return fmt.Errorf("the row after line %d is longer than 1 MiB; look for a quote that is never closed", row.Line)
+	case !ok:
+		return explainRead(err)
+	case bad.StartLine != bad.Line:
+		return fmt.Errorf("line %d opens a quote that is not closed properly; mend that line", bad.StartLine)
+	}
+	lenient := newCSVReader(bytes.NewReader(raw), t.Delimiter)
+	lenient.LazyQuotes = true
+	row.Line = bad.StartLine
+	// A quote in the middle of a cell, as in 5" pipe, is only text.
+	if row.Cells, err = lenient.Read(); err != nil || !errors.Is(bad, csv.ErrBareQuote) {
+		row.Problem = errors.New(`has a quote in the wrong place; inside quotes, write it as ""`)
+	}
+	return nil
+}
+
+// openExport reads rollupd's own events CSV as the JSON that it stands for.
+func (t *Table) openExport() error {
+	fields := len(export.EventColumns) - 1
+	members := newMemberReader(t)
+	t.Typed = true
+	t.read = func(yield func(*Row) error) error {
+		return t.readCSV(func(record *Row) error {
+			if record.Filled() == 0 || slices.Equal(record.Cells, export.EventColumns) {
+				return nil
+			}
+			row := members.start(record.Line)
+			if row.Problem = record.Problem; len(record.Cells) != len(export.EventColumns) {
+				row.Problem = fmt.Errorf("has %d cells where the header has %d", len(record.Cells), len(export.EventColumns))
+				return yield(row)
+			}
+			for i, cell := range record.Cells[:fields] {
+				if cell != "" {
+					members.set(export.EventColumns[i], String, export.ReadCell(cell))
+				}
+			}
+			if object := record.Cells[fields]; object != "" {
+				members.add([]byte(object))
+			}
+			return yield(row)
+		})
+	}
+	var err error
+	t.Sample, err = firstRows(t.read)
+	return err
+}
