@@ -72,7 +72,10 @@ func run(ctx context.Context, args []string, con *console) int {
 		err = errors.New("interrupted")
 	}
 	for line := range strings.Lines(err.Error() + adviceFor(err)) {
-		con.notef("rollupd: %s", strings.TrimSuffix(line, "\n"))
+		if !strings.HasPrefix(line, " ") { // An indented line goes on from the one above.
+			line = "rollupd: " + line
+		}
+		con.notef("%s", strings.TrimSuffix(line, "\n"))
 	}
 	if errors.Is(err, errUsage) {
 		return 2

@@ -106,7 +106,7 @@ func (c *converter) convert(ctx context.Context, row *tabular.Row) (err error) {
 			return c.badTime(row, err)
 		}
 	}
-	if r.Time.Sec > c.now.Add(event.MaxAhead).Unix() {
+	if r.Time.Sec > c.latest {
 		return c.badTime(row, fmt.Errorf("is read as %s, which is more than 24 hours ahead", r.Time.UTC().Format("2006-01-02 15:04 MST")))
 	}
 	if logic, transfer := row.Cell(c.logic), row.Cell(c.transfer); logic != "" || transfer != "" {
@@ -241,6 +241,9 @@ func (c *converter) readValue(row *tabular.Row) error {
 
 func (c *converter) parseNumber(cell string, kind tabular.Kind) (decimal.Decimal, error) {
 	mark := cmp.Or(c.valueMark, c.settings.mark)
+	if mark == spelling.Point && c.unit.Unit == "" && isPlain(cell) {
+		mark = 0
+	}
 	if kind == tabular.Number || mark == 0 {
 		c.number = append(c.number[:0], cell...)
 		return decimal.Parse(c.number)

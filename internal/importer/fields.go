@@ -24,6 +24,8 @@ type field struct {
 	key string
 	// mark is 0 unless it is a column of numbers.
 	mark spelling.Mark
+	// dated means that it is a column of times.
+	dated bool
 }
 
 // fieldPlan says what becomes of the columns that have no role.
@@ -32,6 +34,7 @@ type fieldPlan struct {
 	// content is in the order of the keys, so that the order of columns does not matter.
 	content []field
 	typed   bool
+	times   spelling.TimeFormat
 	// stored tells a workbook's numbers from its text.
 	stored func(cell string) bool
 }
@@ -54,14 +57,14 @@ func (f *file) declaredFields() map[string]string {
 }
 
 func (f *file) planFields() fieldPlan {
-	plan := fieldPlan{typed: f.table.Typed, stored: f.isStoredNumber}
+	plan := fieldPlan{typed: f.table.Typed, times: f.timeFormat.OrderOnly(), stored: f.isStoredNumber}
 	declared := f.declaredFields()
 	taken := map[string]bool{}
 	for _, name := range slices.Concat(roles, slices.Collect(maps.Values(f.renamed))) {
 		taken[name] = true
 	}
 	for column, c := range f.table.Columns {
-		item := field{column: column, key: cmp.Or(simplify(c.Name), c.Name), mark: f.marks[column]}
+		item := field{column: column, key: cmp.Or(simplify(c.Name), c.Name), mark: f.marks[column], dated: slices.Contains(f.otherTimes, column)}
 		// An unnamed first column holds row numbers, which change with each export.
 		ordinary := !f.hasRole(column) && !c.Nested && (column > 0 || !c.Unnamed)
 		if ordinary {
@@ -124,7 +127,7 @@ func (p *fieldPlan) appendObject(dst []byte, row *tabular.Row) []byte {
 // interpret gives a type to a cell that has none. 007 and 1.10 stay text, so
 // that as groups they differ from 7 and 1.1; a transform still reads them as numbers.
 func (p *fieldPlan) interpret(f *field, cell string) (string, tabular.Kind) {
-	if f.mark != 0 && strings.ContainsAny(cell, ",' \u00a0\u202f\u2212") || f.mark == spelling.Comma && !p.stored(cell) {
+	if f.mark == spelling.Point && !isPlain(cell) && strings.ContainsAny(cell, ",' \u00a0\u202f\u2212") || f.mark == spelling.Comma && !p.stored(cell) {
 		if n, ok := spelling.SplitNumber(cell); ok && n.Unit == "" && n.Fits(f.mark) {
 			cell = string(n.Append(nil, f.mark))
 		}
@@ -138,6 +141,11 @@ func (p *fieldPlan) interpret(f *field, cell string) (string, tabular.Kind) {
 	return cell, tabular.String
 }
 
+func isPlain(cell string) bool {
+	_, plain := spelling.Plain(cell)
+	return plain
+}
+
 // appendContent appends the fields in a form that saving the file again in
 // another way does not change.
 func (p *fieldPlan) appendContent(dst []byte, row *tabular.Row) []byte {
@@ -147,13 +155,20 @@ func (p *fieldPlan) appendContent(dst []byte, row *tabular.Row) []byte {
 		if cell == "" {
 			continue
 		}
+		dst = append(append(dst, f.key...), 0)
+		if f.dated && !spelling.LooksLikeNumber(cell) {
+			if stamp, err := p.times.Parse(cell); err == nil {
+				dst = binary.AppendVarint(binary.AppendVarint(append(dst, 0), stamp.Time.Sec), int64(stamp.Time.Nanos))
+				continue
+			}
+		}
 		cell, _ = p.interpret(f, cell)
 		if decimals, ok := spelling.Plain(cell); ok && decimals > 0 {
 			cell = strings.TrimSuffix(strings.TrimRight(cell, "0"), ".")
 		} else if cell == "TRUE" || cell == "FALSE" || cell == "True" || cell == "False" {
 			cell = strings.ToLower(cell)
 		}
-		dst = append(binary.AppendUvarint(append(append(dst, f.key...), 0), uint64(len(cell))), cell...)
+		dst = append(binary.AppendUvarint(dst, uint64(len(cell))), cell...)
 	}
 	return dst
 }

@@ -3,7 +3,6 @@ package importer
 import (
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/rollupd/rollupd/internal/spelling"
@@ -63,7 +62,7 @@ func (f *file) guessTime(free func(int) bool) (int, error) {
 	case len(candidates) == 2 && len(starts) == 1 && len(ends) == 1:
 		return starts[0], nil
 	case len(candidates) > 1:
-		return none, fmt.Errorf("has several columns of times; choose one, as in %s%s", f.suggest(roleTime, candidates[0]), f.listColumns())
+		return none, fmt.Errorf("has several columns of times; choose one with --map timestamp=COLUMN, by name or number%s", f.listColumns())
 	}
 	// With no usable cell to go by, a usual name still leads to each row's own error.
 	if usual := f.columnsWhere(func(column int, name string) bool { return free(column) && named(name) }); len(usual) == 1 && len(f.table.Sample) == 0 {
@@ -113,14 +112,5 @@ func (f *file) guessValue(free func(int) bool) ([]int, error) {
 	case len(candidates) == 0:
 		return nil, fmt.Errorf("has no column of numbers; add --map value=COLUMN, or define a series that counts rows with rollupd series set NAME --logic-type count%s", f.listColumns())
 	}
-	return nil, fmt.Errorf("has several columns of numbers; choose one, as in %s%s", f.suggest(roleValue, candidates[0]), f.listColumns())
-}
-
-// suggest writes a --map flag that is safe to paste into a shell.
-func (f *file) suggest(role string, column int) string {
-	name := f.table.Columns[column].Name
-	if strings.Trim(strings.ToLower(name), "abcdefghijklmnopqrstuvwxyz0123456789_.-") != "" {
-		name = strconv.Itoa(column + 1)
-	}
-	return "--map " + role + "=" + name
+	return nil, fmt.Errorf("has several columns of numbers; choose one with --map value=COLUMN, by name or number%s", f.listColumns())
 }

@@ -49,8 +49,9 @@ func (f *file) findLayout() error {
 
 	// The named columns come first, so that no guess takes one of them.
 	free := func(column int) bool {
-		for _, columns := range mapped {
-			if slices.Contains(columns, column) {
+		for field, columns := range mapped {
+			// An id joined from meter and time leaves both to their own roles.
+			if slices.Contains(columns, column) && (field != roleID || len(columns) == 1) {
 				return false
 			}
 		}
@@ -68,7 +69,8 @@ func (f *file) findLayout() error {
 		f.idGuessed = mapped[roleID] != nil
 	}
 	if mapped[roleTime] == nil {
-		column, err := f.guessTime(free)
+		// A time may also serve as the id.
+		column, err := f.guessTime(func(column int) bool { return free(column) || slices.Contains(mapped[roleID], column) })
 		if err != nil {
 			return err
 		}

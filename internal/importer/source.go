@@ -139,14 +139,15 @@ type file struct {
 	targets map[string]*target
 	// ignoreSignCode means that --sign-code overrides the file's column.
 	ignoreSignCode bool
-	now            time.Time
+	// latest is the last second that the server would take.
+	latest int64
 }
 
 // Open surveys the files. The path "-" stands for stdin.
 func Open(ctx context.Context, paths []string, stdin io.Reader, settings Settings) (*Source, error) {
 	s := &Source{settings: settings}
 	for _, path := range paths {
-		f := &file{name: path, settings: settings, now: time.Now()}
+		f := &file{name: path, settings: settings, latest: time.Now().Add(event.MaxAhead).Unix()}
 		if path == "-" {
 			f.name = "standard input"
 		}

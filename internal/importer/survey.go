@@ -31,6 +31,8 @@ type findings struct {
 	// marks has the decimal mark of the value, and of each other column of
 	// numbers whose mark is known.
 	marks map[int]spelling.Mark
+	// otherTimes are the columns of times that have no role.
+	otherTimes []int
 	// unit is what most values carry, such as € or kWh.
 	unit spelling.Number
 	// unclearValue says why the value's mark is not known. It does not matter
@@ -81,6 +83,9 @@ func (f *file) survey(ctx context.Context) error {
 	}
 	f.decideMarks(numeric, numbers)
 	f.findUnit()
+	f.otherTimes = f.columnsWhere(func(column int, _ string) bool {
+		return f.id == nil && !f.hasRole(column) && !slices.Contains(numeric, column) && f.mostly(column, spelling.LooksLikeTime)
+	})
 	f.localTimes = slices.ContainsFunc(f.table.Sample, func(row tabular.Row) bool {
 		stamp, err := f.stampOf(&row)
 		return err == nil && stamp.Local
@@ -102,8 +107,8 @@ func (f *file) isStoredNumber(cell string) bool {
 		return false
 	}
 	mantissa, _, _ := strings.Cut(strings.ToUpper(cell), "E")
-	_, plain := spelling.Plain(mantissa)
-	return plain
+	decimals, plain := spelling.Plain(mantissa)
+	return plain && (decimals != 3 || !strings.HasSuffix(cell, "0") || mantissa != cell) // 3.000 would be stored as 3.
 }
 
 func (f *file) noteSeries(signCode string) error {
@@ -142,8 +147,8 @@ func (seen idCheck) add(f *file, row *tabular.Row) error {
 	if first, repeated := seen[key]; !repeated || id == "" {
 		seen[key] = use
 	} else if first.content != use.content {
-		return fmt.Errorf("lines %d and %d differ, but both have %s in column %s; add --map messageId= to count both, or %s to count only the first",
-			first.line, row.Line, quote(id), f.namesOf(f.id...), f.suggest(roleID, f.id[0]))
+		return fmt.Errorf("lines %d and %d differ, but both have %s in column %s; add --map messageId= to count both, or --map messageId=%s to count only the first",
+			first.line, row.Line, quote(id), f.namesOf(f.id...), f.namesOf(f.id...))
 	}
 	return nil
 }

@@ -51,9 +51,18 @@ func IsBlank(cell string) bool {
 // Plain reports whether a cell is digits with an optional minus and decimal
 // point, with no leading zero. It also returns the digits after the point.
 func Plain(cell string) (decimals int, ok bool) {
-	whole, fraction, hasPoint := strings.Cut(strings.TrimPrefix(cell, "-"), ".")
-	ok = IsDigits(whole) && (whole[0] != '0' || len(whole) == 1) && (!hasPoint || IsDigits(fraction))
-	return len(fraction), ok
+	cell = strings.TrimPrefix(cell, "-")
+	whole := digitRun(cell)
+	if whole == 0 || whole > 1 && cell[0] == '0' {
+		return 0, false
+	}
+	if whole == len(cell) {
+		return 0, true
+	}
+	if cell[whole] != '.' || !IsDigits(cell[whole+1:]) {
+		return 0, false
+	}
+	return len(cell) - whole - 1, true
 }
 
 // IsDigits reports whether text is one or more ASCII digits.

@@ -278,7 +278,7 @@ func (s Stamp) AddClock(cell string) (Stamp, error) {
 	p, ok := scan("1970-01-01 " + cell)
 	clock, err := p.stamp("")
 	// 10.50 may be ten to eleven, or half past ten.
-	if decimals, _ := Plain(cell); !ok || err != nil || clock.DateOnly || decimals > 0 && !strings.Contains(cell, ":") {
+	if !ok || err != nil || clock.DateOnly || strings.Contains(cell, ".") && strings.Trim(cell, "0123456789") == "." || cell[0] == '-' {
 		return s, errors.New("has no time of day such as 13 or 13:30")
 	}
 	if !s.Local || s.Time.Sec%secondsPerDay != 0 {

@@ -3,7 +3,6 @@ package tabular
 import (
 	"bytes"
 	"encoding/csv"
-	"errors"
 	"fmt"
 	"io"
 	"regexp"
@@ -88,61 +87,6 @@ func findDelimiter(head []byte) (rune, error) {
 		return 0, fmt.Errorf("both %q and %q divide its rows evenly; choose with --delimiter", best, rival)
 	}
 	return best, nil
-}
-
-// readCSV is strict about quotes, since a lenient reader takes all the rows
-// after a stray quote for one cell.
-func (t *Table) readCSV(yield func(*Row) error) error {
-	text, err := t.input.text(t.options.Encoding)
-	if err != nil {
-		return err
-	}
-	recent := &window{r: text}
-	reader := newCSVReader(recent, t.Delimiter)
-	var row Row
-	for {
-		cells, err := reader.Read()
-		if err == nil {
-			row.Line, _ = reader.FieldPos(0)
-		}
-		row.Cells, row.Problem = cells, nil
-		raw := recent.take(reader.InputOffset())
-		if err != nil {
-			if errors.Is(err, io.EOF) {
-				return nil
-			}
-			if err := t.recoverRow(&row, raw, err); err != nil {
-				return err
-			}
-		}
-		if !utf8.Valid(raw) {
-			return notUTF8(row.Line)
-		}
-		if err := yield(&row); err != nil {
-			return err
-		}
-	}
-}
-
-// recoverRow reads a row with a bad quote, if the harm is confined to its line.
-func (t *Table) recoverRow(row *Row, raw []byte, err error) error {
-	bad, ok := errors.AsType[*csv.ParseError](err)
-	switch {
-	case errors.Is(err, errRowTooLong):
-		return fmt.Errorf("the row after line %d is longer than 1 MiB; look for a quote that is never closed", row.Line)
-	case !ok:
-		return explainRead(err)
-	case bad.StartLine != bad.Line:
-		return fmt.Errorf("line %d opens a quote that is not closed properly; mend that line", bad.StartLine)
-	}
-	lenient := newCSVReader(bytes.NewReader(raw), t.Delimiter)
-	lenient.LazyQuotes = true
-	row.Line = bad.StartLine
-	// A quote in the middle of a cell, as in 5" pipe, is only text.
-	if row.Cells, err = lenient.Read(); err != nil || !errors.Is(bad, csv.ErrBareQuote) {
-		row.Problem = errors.New(`has a quote in the wrong place; inside quotes, write it as ""`)
-	}
-	return nil
 }
 
 // openExport reads rollupd's own events CSV as the JSON that it stands for.

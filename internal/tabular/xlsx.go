@@ -19,8 +19,9 @@ type sheet struct {
 	book      *excelize.File
 	name      string
 	since1904 bool
-	// dated has the columns whose numbers are shown as dates or times.
-	dated map[int]bool
+	// dated has the columns whose numbers are shown as dates or times, and
+	// logical those whose 0 and 1 are shown as FALSE and TRUE.
+	dated, logical map[int]bool
 }
 
 func (t *Table) openWorkbook() error {
@@ -108,7 +109,7 @@ func openSheet(book *excelize.File, name string) (*sheet, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &sheet{book: book, name: name, since1904: props.Date1904 != nil && *props.Date1904, dated: map[int]bool{}}
+	s := &sheet{book: book, name: name, since1904: props.Date1904 != nil && *props.Date1904, dated: map[int]bool{}, logical: map[int]bool{}}
 	stored, err := firstRows(func(yield func(*Row) error) error { return s.read(true, yield) })
 	if err != nil {
 		return nil, err
@@ -122,6 +123,7 @@ func openSheet(book *excelize.File, name string) (*sheet, error) {
 		at, found := slices.BinarySearchFunc(shown, row.Line, func(r Row, line int) int { return r.Line - line })
 		for column, cell := range row.Cells {
 			if _, isNumber := spelling.Serial(cell, false); isNumber && found {
+				s.logical[column] = s.logical[column] || shown[at].Cell(column) == "TRUE" || shown[at].Cell(column) == "FALSE"
 				if votes[column]--; showsAsDate(cell, shown[at].Cell(column)) {
 					votes[column] += 2
 				}
@@ -167,9 +169,12 @@ func (s *sheet) read(stored bool, yield func(*Row) error) error {
 func (s *sheet) values(yield func(*Row) error) error {
 	return s.read(true, func(row *Row) error {
 		for column, cell := range row.Cells {
-			if s.dated[column] {
+			switch {
+			case s.dated[column]:
 				row.Cells[column] = s.dateText(cell)
-			} else {
+			case s.logical[column] && (cell == "0" || cell == "1"):
+				row.Cells[column] = strconv.FormatBool(cell == "1")
+			default:
 				row.Cells[column] = withoutBinaryNoise(cell)
 			}
 		}
