@@ -64,16 +64,19 @@ linters:
         pure:
           list-mode: lax
           files:
-            - "**/internal/{block,calendar,decimal,event,fault,idtable,series,stats,transform}/*.go"
+            - "**/internal/{batch,block,calendar,decimal,event,fault,idtable,packed,series,spelling,stats,transform}/*.go"
             - "!$test"
           allow:
+            - github.com/rollupd/rollupd/internal/batch
             - github.com/rollupd/rollupd/internal/block
             - github.com/rollupd/rollupd/internal/calendar
             - github.com/rollupd/rollupd/internal/decimal
             - github.com/rollupd/rollupd/internal/event
             - github.com/rollupd/rollupd/internal/fault
             - github.com/rollupd/rollupd/internal/idtable
+            - github.com/rollupd/rollupd/internal/packed
             - github.com/rollupd/rollupd/internal/series
+            - github.com/rollupd/rollupd/internal/spelling
             - github.com/rollupd/rollupd/internal/stats
             - github.com/rollupd/rollupd/internal/transform
             - github.com/rollupd/rollupd/sdk/wire
@@ -83,7 +86,7 @@ linters:
             - { pkg: database/sql, desc: a pure package does no I/O }
         stores:
           files:
-            - "**/internal/{embedded,journal,outage,plugin,redisconn,redisstore,sqldb,sqlstore}/*.go"
+            - "**/internal/{embedded,journal,outage,plugin,redisconn,redisstore,sqldb,sqlstore,tabular}/*.go"
             - "**/scripts/*.go"
             - "!$test"
           deny:
@@ -92,6 +95,7 @@ linters:
             - { pkg: github.com/rollupd/rollupd/internal/auth, desc: *service }
             - { pkg: github.com/rollupd/rollupd/internal/catalog, desc: *service }
             - { pkg: github.com/rollupd/rollupd/internal/checkpoint, desc: *service }
+            - { pkg: github.com/rollupd/rollupd/internal/export, desc: *service }
             - { pkg: github.com/rollupd/rollupd/internal/forward, desc: *service }
             - { pkg: github.com/rollupd/rollupd/internal/importer, desc: *service }
             - { pkg: github.com/rollupd/rollupd/internal/ingest, desc: *service }
