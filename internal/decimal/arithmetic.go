@@ -9,7 +9,7 @@ import (
 	"github.com/cockroachdb/apd/v3"
 )
 
-// ErrDivisionByZero is the only error of Div.
+// ErrDivisionByZero is the only error of Div and Rem.
 var ErrDivisionByZero = errors.New("division by zero")
 
 // Add returns d + e, exactly.
@@ -69,6 +69,24 @@ func (d Decimal) Div(e Decimal) (Decimal, error) {
 		return quotient, nil
 	}
 	return divWide(d, e), nil
+}
+
+// Rem returns what is left of d after taking out whole multiples of e, exactly
+// and with d's sign.
+func (d Decimal) Rem(e Decimal) (Decimal, error) {
+	if e.IsZero() {
+		return Decimal{}, ErrDivisionByZero
+	}
+	if a, b, scale, ok := align(d, e); ok {
+		return narrow(a%b, scale), nil
+	}
+	x, y := d.Apd(), e.Apd()
+	for _, z := range []*apd.Decimal{x, y} {
+		z.Coeff.Mul(&z.Coeff, widePower(MaxDecimals+int(z.Exponent)))
+		z.Exponent = -MaxDecimals
+	}
+	x.Coeff.Rem(&x.Coeff, &y.Coeff)
+	return fromExact(x), nil
 }
 
 // divideExactly handles a quotient that ends within an int64, as one by 1000

@@ -29,6 +29,15 @@ func FromApd(x *apd.Decimal) (Decimal, error) {
 	return Decimal{}, fmt.Errorf("the result has more than %d digits before the point", MaxTotalDigits)
 }
 
+// FromFraction rounds a quotient as Div does. It fails as FromApd does.
+func FromFraction(numerator, denominator *apd.BigInt) (Decimal, error) {
+	if denominator.Sign() == 0 {
+		return Decimal{}, ErrDivisionByZero
+	}
+	quotient := divWide(Decimal{wide: apd.NewWithBigInt(numerator, 0)}, Decimal{wide: apd.NewWithBigInt(denominator, 0)})
+	return FromApd(quotient.Apd())
+}
+
 // view returns d for reading only, built in scratch if d is narrow.
 func (d Decimal) view(scratch *apd.Decimal) *apd.Decimal {
 	if d.wide != nil {
