@@ -23,6 +23,8 @@ const whitespace = " \t\r\n"
 // that they spoil one event and not the body.
 var lenient = []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)}
 
+var byteOrderMark = []byte("\ufeff")
+
 var errNotAnObject = fault.Field("event", "is not a JSON object")
 
 // ParseBody reads the events of a request: a JSON object, an array, objects one
@@ -38,7 +40,7 @@ func ParseBody(body []byte, header map[string][]string, nowMs int64, each func(i
 	defer p.release()
 	p.each, p.nowMs, p.index, p.bad = each, nowMs, 0, 0
 
-	body = bytes.TrimPrefix(body, []byte("\ufeff"))
+	body = bytes.TrimPrefix(body, byteOrderMark)
 	if bytes.IndexByte(body[:min(len(body), 4)], 0) >= 0 {
 		return fault.New(fault.Invalid, "the body is UTF-16 or binary; send JSON as UTF-8")
 	}
@@ -175,7 +177,8 @@ func (p *parser) readSequence(body []byte) error {
 	number := bytes.Count(body[:start], []byte("\n"))
 	for line := range bytes.Lines(rest) {
 		number++
-		if _, err := p.readObjects(line); err != nil {
+		// Files that were joined keep their marks.
+		if _, err := p.readObjects(bytes.TrimPrefix(line, byteOrderMark)); err != nil {
 			p.emitUnreadable(fault.Field("event", "line %d is not valid JSON: %w", number, syntaxCause(err)))
 		}
 		if p.bad > MaxBad {

@@ -140,9 +140,7 @@ func parseDateTime(text []byte) (t Time, local bool, err error) {
 	return t, local, nil
 }
 
-// startOfFirstYear has a day's margin, so that the year's first instant in any
-// zone is allowed, whatever offset it is written with.
-var startOfFirstYear = time.Date(firstYear, 1, 0, 0, 0, 0, 0, time.UTC).Unix()
+var startOfFirstYear = time.Date(firstYear, 1, 1, 0, 0, 0, 0, time.UTC).Unix()
 
 // timeScanner takes the parts of a time from the front of rest, and remembers
 // whether any was missing.

@@ -20,6 +20,8 @@ import (
 // milliseconds to replace.
 const maxTraps = 32
 
+var errNotTried = errors.New("not tried, since it was too slow or crashed too often on other events of the batch; retry the rejects")
+
 // Module is a compiled aggregator. It is safe for concurrent use. An empty
 // state stands for no events.
 //
@@ -63,22 +65,16 @@ func (m *Module) Fold(events []Input) (state []byte, failed map[int]error, err e
 		}
 	}
 	// A failure may leave a state half changed. So the run before it is folded
-	// again by itself, up to end, and folding then goes on after the failure.
-	for start, end := 0, len(events); start < len(events); {
-		if failed[start] != nil {
-			start++
+	// again by itself, and so is the run after it.
+	type run struct{ start, end int }
+	for runs := []run{{0, len(events)}}; len(runs) > 0; {
+		start, end := runs[len(runs)-1].start, runs[len(runs)-1].end
+		if runs = runs[:len(runs)-1]; start == end {
 			continue
 		}
-		if end <= start {
-			end = len(events)
-		}
 		if ticksLeft <= 0 || traps >= maxTraps {
-			for ; start < len(events); start++ {
-				if failed[start] == nil {
-					fail(start, start+1, errors.New("not tried, since it was too slow or crashed too often on other events of the batch; retry the rejects"))
-				}
-			}
-			break
+			fail(start, end, errNotTried)
+			continue
 		}
 		x := &exchange{events: events[start:end], allowed: ticksLeft}
 		part, err := m.call(exportFold, x)
@@ -88,7 +84,7 @@ func (m *Module) Fold(events []Input) (state []byte, failed map[int]error, err e
 		}
 		if err == nil {
 			if part, err = m.merge(state, part); err == nil {
-				state, start = part, end
+				state = part
 				continue
 			}
 		}
@@ -96,8 +92,8 @@ func (m *Module) Fold(events []Input) (state []byte, failed map[int]error, err e
 			return nil, nil, err
 		}
 		if i, atEvent := x.current(); atEvent {
-			end = start + i
-			fail(end, end+1, err)
+			fail(start+i, start+i+1, err)
+			runs = append(runs, run{start + i + 1, end}, run{start, start + i})
 		} else {
 			fail(start, end, err) // no one event is at fault, as when the state is too large
 		}
