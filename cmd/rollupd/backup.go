@@ -29,7 +29,7 @@ func (c *backupCmd) Run(ctx context.Context, server *client.Client, con *console
 	if err != nil {
 		return err
 	}
-	defer os.Remove(partial.Name()) //nolint:errcheck // It is gone after the rename.
+	defer os.Remove(partial.Name()) // It is gone after the rename.
 	defer partial.Close()
 
 	body, err := server.Backup(ctx)

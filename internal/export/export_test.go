@@ -17,7 +17,7 @@ import (
 
 func TestFormulasStayTextAndNumbersStayNumbers(t *testing.T) {
 	for cell, want := range map[string]string{
-		"=1+1": "'=1+1", "+1": "'+1", "-1+1": "'-1+1", "@SUM(A1)": "'@SUM(A1)", "\t=1": "'\t=1", " =1": "' =1",
+		"=1+1": "'=1+1", "+1": "'+1", "-1+1": "'-1+1", "@SUM(A1)": "'@SUM(A1)", "\t=1": "'\t=1", "\r=1": "'\r=1",
 		"＝1": "'＝1", "'x": "''x", "-12.5": "-12.5", "a=b": "a=b", "": "",
 	} {
 		assert.Equal(t, want, Text(cell))

@@ -46,7 +46,8 @@ func (c *contentIDs) start(pass int) {
 
 // appendID appends the row's id, unless the row is another pass's share.
 func (c *contentIDs) appendID(dst []byte, r *record, appendFields func([]byte, *tabular.Row) []byte, row *tabular.Row) ([]byte, bool) {
-	content := append(c.content[:0], contentVersion, byte(r.ValueKind))
+	content := c.content[:0]
+	content = append(content, contentVersion, byte(r.ValueKind))
 	content = binary.AppendVarint(binary.AppendVarint(content, r.Time.Sec), int64(r.Time.Nanos))
 	content = append(r.Value.Append(content), 0)
 	for _, text := range [][]byte{r.Text, r.Logic, r.Transfer} {

@@ -260,7 +260,7 @@ func (c *converter) parseNumber(cell string, kind tabular.Kind) (decimal.Decimal
 		return decimal.Decimal{}, fmt.Errorf("%s is not a number", quote(cell))
 	case !n.Fits(mark):
 		return decimal.Decimal{}, fmt.Errorf("%s is not a number with a decimal %s, as the column has", quote(cell), mark)
-	case n.Unit != c.unit.Unit && !n.IsZero() && (n.Unit != "" || !c.unit.HasCurrencySign()):
+	case n.Unit != c.unit.Unit && (n.Unit != "" || !n.IsZero() && !c.unit.HasCurrencySign()):
 		return decimal.Decimal{}, fmt.Errorf("%s has the unit %q, where the column has %q", quote(cell), n.Unit, c.unit.Unit)
 	}
 	c.number = n.Append(c.number[:0], mark)

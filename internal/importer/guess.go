@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/rollupd/rollupd/internal/spelling"
+	"github.com/rollupd/rollupd/internal/tabular"
 )
 
 // mostly reports whether half or more of a column's first cells pass a test,
@@ -32,13 +33,24 @@ func (f *file) guessID(free func(int) bool) []int {
 	return nil
 }
 
+// guessYearMonthDay finds a date in three columns, unless one column has it whole.
+func (f *file) guessYearMonthDay() (columns []int) {
+	for _, name := range []string{"year", "month", "day"} {
+		columns = append(columns, f.columnsWhere(func(column int, has string) bool { return simplify(has) == name && f.mostly(column, spelling.IsDigits) })...)
+	}
+	if len(columns) != 3 || f.columnsWhere(func(column int, _ string) bool { return f.mostly(column, spelling.LooksLikeTime) }) != nil {
+		return nil
+	}
+	return columns
+}
+
 // guessTime takes the only column of times or, among several, the only one
 // with a usual name, or the start of a start and an end.
 func (f *file) guessTime(free func(int) bool) (int, error) {
 	named := func(name string) bool { return slices.Contains(timeNames, bare(name)) }
 	candidates := f.columnsWhere(func(column int, name string) bool {
 		// Any long number could pass for a time, so it needs a name that says so.
-		hinted := named(name) || hasWord(name, "time", "date", "timestamp", "at", "epoch", "ts", "created", "month", "datum") || f.table.Columns[column].Unnamed
+		hinted := named(name) || hasWord(name, "time", "date", "timestamp", "at", "when", "epoch", "ts", "created", "month", "datum") || f.table.Columns[column].Unnamed
 		return free(column) && f.mostly(column, func(cell string) bool {
 			if _, isNumber := spelling.Plain(strings.Replace(cell, ",", ".", 1)); isNumber {
 				_, err := f.settings.timeFormat.Parse(cell)
@@ -74,17 +86,15 @@ func (f *file) guessTime(free func(int) bool) (int, error) {
 // guessClock finds the time of day that goes with a column of dates. Without
 // it, a day's rows would all fall in its first hour.
 func (f *file) guessClock(date int, free func(int) bool) []int {
-	if f.mostly(date, func(cell string) bool { return strings.Contains(cell, ":") && !strings.HasSuffix(cell, "00:00:00") }) {
-		return nil
-	}
 	found := f.columnsWhere(func(column int, name string) bool {
 		if !free(column) || !slices.Contains(clockNames, bare(name)) && !hasWord(name, startWords...) {
 			return false
 		}
+		padded := slices.ContainsFunc(f.table.Sample, func(row tabular.Row) bool { return strings.HasPrefix(row.Cell(column), "0") })
 		return f.mostly(column, func(cell string) bool {
 			_, err := spelling.Stamp{Local: true}.AddClock(cell)
 			// A "time" of 12 is as likely a duration as an hour.
-			return err == nil && (strings.Contains(cell, ":") || slices.Contains([]string{"hour", "hr", "stunde"}, bare(name)))
+			return err == nil && (strings.Contains(cell, ":") || len(cell) == 4 && padded || slices.Contains([]string{"hour", "hr", "stunde"}, bare(name)))
 		})
 	})
 	hasClock := f.mostly(date, func(cell string) bool {

@@ -69,6 +69,9 @@ func (f *file) findLayout() error {
 		f.idGuessed = mapped[roleID] != nil
 	}
 	if mapped[roleTime] == nil {
+		mapped[roleTime] = f.guessYearMonthDay()
+	}
+	if mapped[roleTime] == nil {
 		// A time may also serve as the id.
 		column, err := f.guessTime(func(column int) bool { return free(column) || slices.Contains(mapped[roleID], column) })
 		if err != nil {
@@ -97,7 +100,7 @@ func (f *file) findLayout() error {
 // such as the revision of the one event in an export that has any.
 func (f *file) adoptLateMembers() {
 	for role, column := range map[string]*int{roleRevision: &f.revision, roleLogic: &f.logic, roleTransfer: &f.transfer, roleValue: &f.value} {
-		if _, given := f.settings.mapping[role]; !given && *column == none && f.eventForm {
+		if _, given := f.settings.mapping[role]; !given && *column == none && (f.eventForm || f.table.Typed && f.id != nil && role != roleValue) {
 			*column = f.exact(role)
 		}
 	}

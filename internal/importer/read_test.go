@@ -109,6 +109,7 @@ func TestAFileSavedInAnyWayGivesTheSameEvents(t *testing.T) {
 		"American":                       "place\tamount\ttime\ncafe\u0301\t$1,234.50\t3/4/24 10:00 AM\na, b\t($2.25)\t3/15/24 11:30 AM\n",
 		"compact":                        "sep=|\ntime|amount|place\n20240304100000|1.2345E3|café\n20240315113000|2.25-|a, b\n",
 		"date and time apart":            "Date,Time,amount,place\n2024-03-04,10:00,1234.5,café\n2024-03-15,11:30,-2.25,\"a, b\"\n",
+		"date in parts":                  "Year,Month,Day,Hour,Minute,amount,place\n2024,3,4,10,0,1234.5,café\n2024,3,15,11,30,-2.25,\"a, b\"\n",
 		"row numbers":                    ",time,amount,place\n0,2024-03-04 10:00,1234.5,café\n1,2024-03-15 11:30,-2.25,\"a, b\"\n",
 		"titles, units, gaps and totals": "Sales report\nExported,2024-04-01\n\ntime , amount, place,\n,EUR,,\n2024-03-04 10:00, 1234.5, café ,\n,,,\n" +
 			"time,amount,place,\n2024-03-15 11:30, -2.25, \"a, b\",\nTotal,1232.25,,\nSource: our shop\n",
@@ -139,6 +140,7 @@ func TestAmbiguityStopsAndNamesTheFlagThatSettlesIt(t *testing.T) {
 		{"day,value\n2024-03-04,\"1,234\"\n", "--decimal", Flags{Decimal: "point"}, "1234"},
 		{"day;value\n2024-03-04;1.234\n", "--decimal", Flags{Decimal: "comma"}, "1234"},
 		{"day;value\n2024-03-04;1,5\n2024-03-04;2.5\n", "--decimal", Flags{Decimal: "comma"}, "1.5"},
+		{"day,value\n2024-03-04,12.500\n2024-03-04,987\n", "--decimal", Flags{Decimal: "comma"}, "12500"},
 		{"day,value,é\n2024-03-04,1,\xe9\n", "--encoding", Flags{Encoding: "latin1"}, "1"},
 		{"day;value;a,b\n2024-03-04;1;x,2024-03-05\n", "--delimiter", Flags{Delimiter: ";"}, "1"},
 		{"day,net,tax\n2024-03-04,1,2\n", "--map value=", Flags{Map: []string{"value=TAX"}}, "2"},
@@ -186,7 +188,7 @@ b,2024-03-04,,"two
 lines"
 c,2024-03-04,NaN,x
 d,2024-03-04,1,5,x
-e,2024-03-04,2 kWh,x
+e,2024-03-04,0x10,x
 f,2024-02-30,1,x
 ,2024-03-04,1,x
 h,,1,x
@@ -195,9 +197,9 @@ j,2999-01-01,1,x
 k,2024-03-04,4,x
 l,2024-03-04,12`, Flags{})
 	assert.Equal(t, []string{"a", "k"}, got.ids)
-	assert.Equal(t, `{"note":"5\" pipe"}`, got.fields[0])
+	assert.JSONEq(t, `{"note":"5\" pipe"}`, got.fields[0])
 	want := []string{
-		"3 skipped: has no value", `5 rejected: value: "NaN"`, "6 rejected: has 5 cells", `7 rejected: value: "2 kWh" has the unit`,
+		"3 skipped: has no value", `5 rejected: value: "NaN"`, "6 rejected: has 5 cells", `7 rejected: value: "0x10" has the unit`,
 		"8 rejected: timestamp", "9 rejected: messageId", "10 rejected: timestamp", "11 rejected: messageId", "12 rejected: timestamp", "14 rejected: has only 3",
 	}
 	require.Len(t, got.problems, len(want))
@@ -302,6 +304,13 @@ func TestFieldsFollowTheSeries(t *testing.T) {
 	got, err = tryRead(t, "day,page\n2024-03-04,home\n", Flags{}, wire.Series{LogicType: "count"})
 	require.NoError(t, err)
 	assert.Equal(t, []string{"2024-03-04T00:00:00Z "}, got.events)
+}
+
+func TestALogOfCloudEventsIsReadAsTheAPIReadsThem(t *testing.T) {
+	got := read(t, `{"specversion":"1.0","source":"/a","id":"1","type":"s","time":"2024-03-04T00:00:00Z","subject":"c","data":{"value":3}}
+{"specversion":"1.0","source":"/a","id":"2","type":"s","data":{"value":3}}`, Flags{})
+	assert.Equal(t, []string{`{"messageId":"/a 1","signCode":"s","value":"3","timestamp":"2024-03-04T00:00:00Z","subject":"c"}`}, got.lines)
+	assert.Contains(t, got.problems[0], "2 rejected: time: is missing")
 }
 
 func TestRevisionMayBeATime(t *testing.T) {

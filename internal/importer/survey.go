@@ -28,6 +28,8 @@ type findings struct {
 	timeFormat, revisionFormat spelling.TimeFormat
 	// localTimes means that some of the first rows have no offset.
 	localTimes bool
+	// datesOnly means that most have no time of day.
+	datesOnly bool
 	// marks has the decimal mark of the value, and of each other column of
 	// numbers whose mark is known.
 	marks map[int]spelling.Mark
@@ -89,6 +91,10 @@ func (f *file) survey(ctx context.Context) error {
 	f.localTimes = slices.ContainsFunc(f.table.Sample, func(row tabular.Row) bool {
 		stamp, err := f.stampOf(&row)
 		return err == nil && stamp.Local
+	})
+	f.datesOnly = len(f.clock) == 0 && f.mostly(f.date[0], func(cell string) bool {
+		stamp, err := f.timeFormat.Parse(cell)
+		return err == nil && stamp.DateOnly
 	})
 	f.table.Sample = nil
 	return nil
@@ -180,7 +186,7 @@ func (f *file) decideMarks(columns []int, clues []spelling.NumberClues) {
 				c.Point.Cell, c.Point.Line, c.Comma.Cell, c.Comma.Line)
 		case commaIsUsual:
 			mark = spelling.Comma
-		case c.DoubtfulComma.Found() || c.DoubtfulPoint.Found() && !pointIsUsual:
+		case c.DoubtfulComma.Found() || c.DoubtfulPoint.Found() && (!pointIsUsual || c.SuggestsThousands() && !f.table.Typed):
 			unclear = fmt.Errorf("%q on line %d may have decimals or thousands; name the mark before decimals with --decimal point or --decimal comma", doubt.Cell, doubt.Line)
 		}
 		if column == f.value && unclear != nil {
@@ -196,7 +202,7 @@ func (f *file) findUnit() {
 	votes := map[string]int{}
 	for i := range f.table.Sample {
 		n, ok := spelling.SplitNumber(f.table.Sample[i].Cell(f.value))
-		if ok && !n.IsZero() {
+		if ok && (n.Unit != "" || !n.IsZero()) {
 			if votes[n.Unit]++; votes[n.Unit] > votes[f.unit.Unit] {
 				f.unit = n
 			}

@@ -147,7 +147,7 @@ func (f *file) describe() (notes []string) {
 			zones[fmt.Sprintf("%s (%s)", target.zone.Name(), target.zoneReason)] = true
 		}
 	}
-	note(roleTime, f.namesOf(slices.Concat(f.date, f.clock)...), f.timeFormat.String(),
+	note(roleTime, f.namesOf(slices.Concat(f.date, f.clock)...), f.timeFormat.String(), when(f.datesOnly, "no time of day"),
 		when(f.localTimes, "local times in %s", strings.Join(slices.Sorted(maps.Keys(zones)), " and ")))
 
 	if f.value == none {

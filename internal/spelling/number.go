@@ -166,12 +166,12 @@ func (n Number) IsZero() bool { return !strings.ContainsAny(n.digits, "123456789
 
 // Fits reports whether the number can be read with this decimal mark.
 func (n Number) Fits(mark Mark) bool {
-	whole, fraction := n.digits, ""
+	whole := n.digits
 	if at := strings.IndexByte(whole, byte(mark)); at >= 0 {
-		whole, fraction = whole[:at], whole[at+1:]
-		if !IsDigits(fraction) {
+		if !IsDigits(whole[at+1:]) {
 			return false
 		}
+		whole = whole[:at]
 	}
 	first := digitRun(whole)
 	if first == len(whole) {
@@ -248,11 +248,18 @@ type NumberClues struct {
 	DoubtfulPoint, DoubtfulComma Clue
 	// Text is no number at all.
 	Text Clue
+	// whole and padded mean cells like 987 and like 12.500.
+	whole, padded bool
 }
 
 // Add takes a cell into account.
 func (c *NumberClues) Add(line int, cell string) {
-	if decimals, ok := Plain(cell); ok && decimals == 0 || ok && decimals != 3 && c.Point.Found() || IsBlank(cell) {
+	decimals, plain := Plain(cell)
+	if plain && decimals == 0 {
+		c.whole = c.whole || cell != "0"
+		return
+	}
+	if plain && c.Point.Found() || IsBlank(cell) {
 		return
 	}
 	n, ok := SplitNumber(cell)
@@ -266,10 +273,15 @@ func (c *NumberClues) Add(line int, cell string) {
 		c.Text.note(line, cell)
 	case n.Doubtful() == Point:
 		c.DoubtfulPoint.note(line, cell)
+		c.padded = c.padded || strings.HasSuffix(n.digits, "0")
 	case n.Doubtful() == Comma:
 		c.DoubtfulComma.note(line, cell)
 	}
 }
+
+// SuggestsThousands reports whether there are cells like both 987 and 12.500.
+// What pads its decimals would have written 987.000.
+func (c *NumberClues) SuggestsThousands() bool { return c.whole && c.padded }
 
 // Proven returns the mark if the cells prove one and not the other, or 0.
 func (c *NumberClues) Proven() Mark {

@@ -115,7 +115,5 @@ func (t *Table) openExport() error {
 			return yield(row)
 		})
 	}
-	var err error
-	t.Sample, err = firstRows(t.read)
-	return err
+	return t.sampleTyped()
 }

@@ -10,8 +10,10 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 	"unicode/utf8"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/rollupd/rollupd/internal/event"
@@ -20,7 +22,7 @@ import (
 // startOfJSON allows for comments and a code fence above the first object.
 var startOfJSON = regexp.MustCompile("^(?:\\s*(?://|#|```).*\n)*\\s*(?:\\[\\s*(?:\\{|\\]\\s*$)|\\{\\s*[\"}])")
 
-func (t *Table) openJSON(head []byte) (err error) {
+func (t *Table) openJSON(head []byte) error {
 	t.Format, t.Typed = JSON, true
 	members := newMemberReader(t)
 	text := bytes.TrimSpace(head)
@@ -38,6 +40,11 @@ func (t *Table) openJSON(head []byte) (err error) {
 				return notUTF8(line)
 			}
 			row := members.start(line)
+			if bytes.Contains(object, []byte(`"specversion"`)) {
+				if object, row.Problem = flattenCloudEvent(object); row.Problem != nil {
+					return yield(row)
+				}
+			}
 			members.add(object)
 			return yield(row)
 		}
@@ -46,8 +53,37 @@ func (t *Table) openJSON(head []byte) (err error) {
 		}
 		return readValues(text, list, each)
 	}
-	t.Sample, err = firstRows(t.read)
-	return err
+	return t.sampleTyped()
+}
+
+func (t *Table) sampleTyped() (err error) {
+	switch t.Sample, err = firstRows(t.read); {
+	case err != nil || len(t.Columns) > 0:
+		return err
+	case len(t.Sample) > 0 && t.Sample[0].Problem != nil:
+		return fmt.Errorf("line %d: %w", t.Sample[0].Line, t.Sample[0].Problem)
+	}
+	return errors.New("has no rows")
+}
+
+// flattenCloudEvent rewrites a CloudEvent as the API would read it, so that a
+// log of them has the ids of those that were sent. Any other object stays.
+func flattenCloudEvent(object []byte) (flat []byte, problem error) {
+	var envelope struct {
+		SpecVersion jsontext.Value `json:"specversion"`
+		MessageID   jsontext.Value `json:"messageId"`
+		Time        jsontext.Value `json:"time"`
+	}
+	if json.Unmarshal(object, &envelope) != nil || envelope.SpecVersion == nil || envelope.MessageID != nil {
+		return object, nil
+	}
+	if envelope.Time == nil || envelope.Time.Kind() == 'n' {
+		return nil, errors.New("time: is missing, and a row of a file has no time of arrival")
+	}
+	err := event.ParseBody(object, nil, time.Now().UnixMilli(), func(_ int, signCode []byte, e *event.Event, bad error) {
+		flat, problem = e.AppendJSON(nil, string(signCode)), bad
+	})
+	return flat, cmp.Or(err, problem)
 }
 
 // wrappedList returns the member that holds the rows of a file such as
@@ -63,7 +99,7 @@ func wrappedList(head []byte) (list string) {
 			break
 		}
 		name := token.String()
-		if name == "messageId" || name == "value" {
+		if name == "messageId" || name == "value" || name == "specversion" {
 			return "" // one event that holds a list
 		}
 		rest := bytes.TrimLeft(head[decoder.InputOffset():], ": \t\r\n")

@@ -69,7 +69,8 @@ func (r *records) splitPlainLines(yield func(*Row) error) error {
 			}
 			cells, line = append(cells, line[:at]), line[at+1:]
 		}
-		r.row.Line, r.row.Cells, r.row.Problem = r.lines, append(cells, line), nil
+		cells = append(cells, line)
+		r.row = Row{Line: r.lines, Cells: cells}
 		if err := yield(&r.row); err != nil {
 			return err
 		}
@@ -112,9 +113,13 @@ func (r *records) recover(raw []byte, err error) error {
 	case bad.StartLine != bad.Line:
 		return fmt.Errorf("line %d opens a quote that is not closed properly; mend that line", r.splitLines+bad.StartLine)
 	}
+	r.row.Line = r.splitLines + bad.StartLine
+	if r.delimiter == '\t' { // Many writers of TSV give quotes no meaning.
+		r.row.Cells = strings.Split(strings.Trim(string(raw), "\r\n"), "\t")
+		return nil
+	}
 	lenient := newCSVReader(bytes.NewReader(raw), r.delimiter)
 	lenient.LazyQuotes = true
-	r.row.Line = r.splitLines + bad.StartLine
 	// A quote in the middle of a cell, as in 5" pipe, is only text.
 	if r.row.Cells, err = lenient.Read(); err != nil || !errors.Is(bad, csv.ErrBareQuote) {
 		r.row.Problem = errors.New(`has a quote in the wrong place; inside quotes, write it as ""`)
