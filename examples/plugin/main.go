@@ -18,15 +18,15 @@ func main() {}
 
 // weightedAverage keeps both sums, because averages cannot be merged.
 type weightedAverage struct {
-	weighted, weights big.Rat
+	weighted, weights big.Int
 }
 
 func (a *weightedAverage) Add(e plugin.Event) error {
-	value, err := e.Number("value")
+	value, err := e.Scaled("value")
 	if err != nil {
 		return err
 	}
-	weight, err := e.Number("weight")
+	weight, err := e.Scaled("weight")
 	if err != nil {
 		return err
 	}
@@ -44,7 +44,8 @@ func (a *weightedAverage) Value() *big.Rat {
 	if a.weights.Sign() == 0 {
 		return nil
 	}
-	return new(big.Rat).Quo(&a.weighted, &a.weights)
+	// A product of two scaled numbers holds the scale twice.
+	return new(big.Rat).SetFrac(&a.weighted, new(big.Int).Mul(&a.weights, plugin.Scale()))
 }
 
 func (a *weightedAverage) MarshalBinary() ([]byte, error) {

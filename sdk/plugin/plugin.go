@@ -14,10 +14,7 @@ package plugin
 
 import (
 	"encoding"
-	"fmt"
 	"math/big"
-	"strconv"
-	"time"
 )
 
 // Aggregator is a pointer to the state of one bucket. The zero T has no events.
@@ -34,46 +31,6 @@ type Aggregator[T any] interface {
 	// The encoded state is stored, and may have up to 64 KiB.
 	encoding.BinaryMarshaler
 	encoding.BinaryUnmarshaler
-}
-
-// Event is one event of a series. It is valid only during the call to Add.
-type Event struct {
-	field func(path string) (string, bool)
-}
-
-// NewEvent makes an event from its fields, for testing an Aggregator.
-func NewEvent(fields map[string]string) Event {
-	return Event{func(path string) (string, bool) {
-		text, ok := fields[path]
-		return text, ok
-	}}
-}
-
-// Field returns the text of the field at a dotted path, or false if it is
-// missing or null. "value" is the value after any transferFunction, and
-// "messageId", "revision" and "timestamp" (Unix ms) are there too.
-func (e Event) Field(path string) (string, bool) { return e.field(path) }
-
-// Number returns a field as an exact number.
-func (e Event) Number(path string) (*big.Rat, error) {
-	text, ok := e.Field(path)
-	if !ok {
-		return nil, fmt.Errorf("%s is missing", path)
-	}
-	// ParseFloat keeps out fractions and huge exponents, which SetString would take.
-	if _, err := strconv.ParseFloat(text, 64); err == nil {
-		if number, ok := new(big.Rat).SetString(text); ok {
-			return number, nil
-		}
-	}
-	return nil, fmt.Errorf("%s is %.80q, which is not a number", path, text)
-}
-
-// Time returns the event's timestamp, to the millisecond.
-func (e Event) Time() time.Time {
-	text, _ := e.Field("timestamp")
-	ms, _ := strconv.ParseInt(text, 10, 64)
-	return time.UnixMilli(ms).UTC()
 }
 
 // registered holds the three calls that rollupd makes, on encoded states.
