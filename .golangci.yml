@@ -95,7 +95,6 @@ linters:
             - { pkg: github.com/rollupd/rollupd/internal/auth, desc: *service }
             - { pkg: github.com/rollupd/rollupd/internal/catalog, desc: *service }
             - { pkg: github.com/rollupd/rollupd/internal/checkpoint, desc: *service }
-            - { pkg: github.com/rollupd/rollupd/internal/export, desc: *service }
             - { pkg: github.com/rollupd/rollupd/internal/forward, desc: *service }
             - { pkg: github.com/rollupd/rollupd/internal/importer, desc: *service }
             - { pkg: github.com/rollupd/rollupd/internal/ingest, desc: *service }
