@@ -18,7 +18,7 @@ import (
 
 // The limits of size. Those of time are in watchdog.go.
 const (
-	MaxModuleBytes = 15 << 20 // fits one statement on a default MariaDB
+	MaxModuleBytes = 32 << 20
 	MaxMemoryBytes = 128 << 20
 	MaxStateBytes  = 64 << 10
 

@@ -20,7 +20,8 @@ import (
 // milliseconds to replace.
 const maxTraps = 32
 
-var errNotTried = errors.New("not tried, since it was too slow or crashed too often on other events of the batch; retry the rejects")
+// ErrNotTried is the failure of the events that a batch had no time left for.
+var ErrNotTried = errors.New("not tried, since it was too slow or crashed too often on other events of the batch; retry the rejects")
 
 // Module is a compiled aggregator. It is safe for concurrent use. An empty
 // state stands for no events.
@@ -73,7 +74,7 @@ func (m *Module) Fold(events []Input) (state []byte, failed map[int]error, err e
 			continue
 		}
 		if ticksLeft <= 0 || traps >= maxTraps {
-			fail(start, end, errNotTried)
+			fail(start, end, ErrNotTried)
 			continue
 		}
 		x := &exchange{events: events[start:end], allowed: ticksLeft}
