@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"reflect"
 
 	"github.com/rollupd/rollupd/sdk/client"
 	"github.com/rollupd/rollupd/sdk/wire"
@@ -28,6 +29,9 @@ func (*reconcileCmd) Help() string {
 func (c *reconcileCmd) Run(ctx context.Context, server *client.Client, con *console) error {
 	if len(c.Against) > 0 {
 		return c.compare(ctx, server, con)
+	}
+	if !reflect.ValueOf(c.Reading).IsZero() {
+		return usagef("--map, --timezone and the other flags for reading files need --against FILE")
 	}
 	report, err := server.Reconcile(ctx, wire.ReconcileRequest{SignCode: c.SignCode, From: c.From, To: c.To, DryRun: c.DryRun})
 	if err != nil {

@@ -75,9 +75,16 @@ func spool(ctx context.Context, pipe io.Reader) (*input, error) {
 
 func (in *input) close() error {
 	err := in.file.Close()
-	if in.spooled {
-		err = errors.Join(err, os.Remove(in.file.Name()))
+	return errors.Join(err, in.unlink())
+}
+
+// unlink removes the copy of a pipe.
+func (in *input) unlink() error {
+	if !in.spooled {
+		return nil
 	}
+	err := os.Remove(in.file.Name())
+	in.spooled = err != nil
 	return err
 }
 

@@ -144,6 +144,9 @@ func Open(ctx context.Context, path string, stdin io.Reader, options Options) (*
 	if err := t.open(); err != nil {
 		return nil, errors.Join(err, t.Close())
 	}
+	// Where an open file can lose its name, even a killed process leaves no
+	// copy behind. Elsewhere Close tries again.
+	_ = in.unlink()
 	return t, nil
 }
 
