@@ -20,7 +20,7 @@ type sum struct {
 	bloated bool
 }
 
-var hoard [][]byte
+var hoard []byte
 
 func (s *sum) Add(e plugin.Event) error {
 	value, err := e.Number("value")
@@ -40,9 +40,7 @@ func (s *sum) Add(e plugin.Event) error {
 		for {
 		}
 	case "hoard":
-		for {
-			hoard = append(hoard, make([]byte, 32<<20))
-		}
+		hoard = make([]byte, 129<<20)
 	case "bloat":
 		s.bloated = true
 	case "look":
