@@ -56,3 +56,19 @@ func KindOf(err error) Kind {
 	}
 	return Internal
 }
+
+// FieldOf returns the input that err blames, or "".
+func FieldOf(err error) string {
+	if known, ok := errors.AsType[*Error](err); ok {
+		return known.Field
+	}
+	return ""
+}
+
+// AsField blames a field for err, unless err names one already.
+func AsField(field string, err error) error {
+	if FieldOf(err) != "" {
+		return err
+	}
+	return Field(field, "%w", err)
+}

@@ -27,6 +27,8 @@ type Event struct {
 type EventList struct {
 	Events []Event `json:"events"`
 	Next   string  `json:"next,omitempty"`
+	// Stale means that the latest events may be missing: they could not be saved first.
+	Stale bool `json:"stale,omitempty"`
 }
 
 // Reject is an event that a worker could not count.
