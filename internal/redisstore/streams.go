@@ -1,0 +1,74 @@
+package redisstore
+
+import (
+	"context"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/rollupd/rollupd/internal/block"
+	"github.com/rollupd/rollupd/internal/series"
+)
+
+// Addition is an entry for a series' stream, and then the result of adding it.
+type Addition struct {
+	SignCode string
+	Entry    []byte
+	ID       series.StreamID
+	Err      error
+}
+
+// Add appends each entry to its stream, in one pipeline.
+func (s *Store) Add(ctx context.Context, additions []Addition) {
+	commands := make([]redis.Cmder, len(additions))
+	replies := make([]*redis.StringCmd, len(additions))
+	for i, a := range additions {
+		replies[i] = redis.NewStringCmd(ctx, "xadd", s.Name(Stream, a.SignCode), "*", block.EntryField, a.Entry)
+		commands[i] = replies[i]
+	}
+	err := s.pipelines.Do(ctx, commands...)
+	for i := range additions {
+		a := &additions[i]
+		if a.Err = err; a.Err == nil {
+			a.Err = replies[i].Err()
+		}
+		if a.Err == nil {
+			a.ID, a.Err = series.ParseStreamID(replies[i].Val())
+		}
+	}
+}
+
+// Probe asks how far a series has been counted.
+type Probe struct {
+	SignCode string
+	// Entry, unless zero, is an entry to look for in the stream.
+	Entry series.StreamID
+
+	// State is nil where Redis has none that can be read.
+	State    *series.State
+	HasEntry bool
+}
+
+// Probe answers probes, in one pipeline.
+func (s *Store) Probe(ctx context.Context, probes []Probe) error {
+	var commands []redis.Cmder
+	states := make([]*redis.StringCmd, len(probes))
+	entries := make([]*redis.SliceCmd, len(probes))
+	for i, p := range probes {
+		// The entry comes first: if it is counted and trimmed in between, the
+		// state shows that.
+		if p.Entry != (series.StreamID{}) {
+			entries[i] = redis.NewSliceCmd(ctx, "xrange", s.Name(Stream, p.SignCode), p.Entry.String(), p.Entry.String())
+			commands = append(commands, entries[i])
+		}
+		states[i] = redis.NewStringCmd(ctx, "hget", s.Name(State, p.SignCode), "state")
+		commands = append(commands, states[i])
+	}
+	if err := s.pipelines.Do(ctx, commands...); err != nil {
+		return err
+	}
+	for i := range probes {
+		probes[i].State, _ = series.DecodeState([]byte(states[i].Val()))
+		probes[i].HasEntry = entries[i] != nil && len(entries[i].Val()) > 0
+	}
+	return nil
+}

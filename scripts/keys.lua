@@ -1,0 +1,46 @@
+-- keys.lua starts every script of a series, and names its keys.
+--
+-- KEYS[1]     state: a hash of the fields below
+-- KEYS[2]     the stream
+-- KEYS[3..4]  lists of the heads and bodies of the blocks not yet saved
+-- KEYS[5..9]  hashes: ids, hours, days, months, groups
+--
+-- state         what Go keeps; without it the series needs a restore
+-- version       random, and replaced by every write that Go has computed
+-- reader        random, and set by the read that the next apply must follow
+-- seq, saved    the last block counted, and the last that SQL is known to hold
+-- savedToken, savedHandled, savedAt   that block's token, event count and time
+-- unsavedSince  when the oldest block not yet saved was counted, at the earliest
+-- kept          stream entries that are counted and not yet trimmed
+-- hashes        how many of the five hashes exist
+-- cursor        the last stream entry counted
+-- lease         until when a restore is taken to be under way, in Unix ms
+-- halted        why the series waits for an operator
+local call = redis.call
+local STATE, STREAM, HEADS, BODIES, IDS = KEYS[1], KEYS[2], KEYS[3], KEYS[4], KEYS[5]
+local GROUP = 'rollupd'
+
+-- unpack fails at 8,000 values, and at fewer in the embedded Redis.
+local CHUNK = 1000
+
+local function hashes_present()
+  return call('EXISTS', KEYS[5], KEYS[6], KEYS[7], KEYS[8], KEYS[9])
+end
+
+-- intact says whether no key has gone missing.
+local function intact(state, hashes, seq, saved)
+  if not state or hashes_present() ~= tonumber(hashes) then return false end
+  local blocks = seq - saved
+  return redis.pcall('LLEN', HEADS) == blocks and redis.pcall('LLEN', BODIES) == blocks
+end
+
+-- Redis checks its memory limit only before a script's first write. Starting
+-- with one that frees memory lets a full Redis count, save and trim its way out.
+local function begin_writing()
+  call('HDEL', STATE, 'lease')
+end
+
+local function now_ms()
+  local time = call('TIME')
+  return time[1] * 1000 + math.floor(time[2] / 1000)
+end

@@ -1,0 +1,39 @@
+-- load.lua is one step of a restore, fenced by the version of the step before.
+--
+-- ARGV[1..2]   the version of the claim or the last step; the new version
+-- ARGV[3]      "1" on the first step, which clears what the series held
+-- ARGV[4]      "more", "finish", "halt", or "remove" for a deleted series
+-- ARGV[5]      the lease in ms, for "more"; the reason, for "halt"; else the state
+-- ARGV[6..9]   SQL's seq, token and event count; the time in seconds
+-- ARGV[10..]   edits
+--
+-- Replies  {"ok"}
+--          {"conflict"}  another restore has taken over; no write
+local version = call('HGET', STATE, 'version')
+if version == ARGV[2] then return {'ok'} end -- sent again after a lost reply
+if version ~= ARGV[1] then return {'conflict'} end
+local entries = call('XLEN', STREAM)
+
+begin_writing()
+if ARGV[4] == 'halt' then
+  call('HSET', STATE, 'version', ARGV[2], 'halted', ARGV[5])
+  return {'ok'}
+end
+if ARGV[3] == '1' then call('UNLINK', unpack(KEYS, 3, 9)) end
+if ARGV[4] == 'remove' and entries == 0 then
+  call('UNLINK', STATE, STREAM)
+  return {'ok'}
+end
+write_edits(10)
+if ARGV[4] == 'more' then
+  call('HSET', STATE, 'version', ARGV[2], 'lease', string.format('%.0f', now_ms() + ARGV[5]))
+  return {'ok'}
+end
+
+-- SQL knows no stream position, so all that the stream holds is counted again.
+redis.pcall('XGROUP', 'DESTROY', STREAM, GROUP)
+call('XGROUP', 'CREATE', STREAM, GROUP, '0', 'MKSTREAM')
+call('HSET', STATE, 'version', ARGV[2], 'reader', '', 'state', ARGV[5], 'seq', ARGV[6], 'saved', ARGV[6],
+  'savedToken', ARGV[7], 'savedHandled', ARGV[8], 'savedAt', ARGV[9], 'cursor', '0-0', 'kept', 0,
+  'hashes', hashes_present())
+return {'ok'}

@@ -1,0 +1,117 @@
+package scripts
+
+import (
+	"context"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/rollupd/rollupd/internal/calendar"
+	"github.com/rollupd/rollupd/internal/redisstore"
+	"github.com/rollupd/rollupd/internal/series"
+)
+
+var (
+	peekScript = define("keys", "peek")
+	viewScript = define("keys", "view")
+	beatScript = define("beat")
+)
+
+// Peek is how far a series has got.
+type Peek struct {
+	// State is nil if the series needs a restore.
+	State  *series.State
+	Halted string
+	// Waiting counts stream entries that are not counted, and Blocks the blocks
+	// and Unsaved the events that are not saved.
+	Waiting, Blocks, Unsaved int64
+	UnsavedFor               time.Duration
+	// Err is a fault of this series' keys.
+	Err error
+}
+
+// Peek looks at one series.
+func (s *Scripts) Peek(ctx context.Context, signCode string) Peek {
+	r, err := s.run(ctx, s.start(peekScript, signCode))
+	if err != nil {
+		return Peek{Err: err}
+	}
+	p := Peek{Halted: r.text(2), Waiting: r.number(3), Blocks: r.number(4)}
+	if r.text(1) == "" {
+		return p
+	}
+	if p.State, p.Err = r.state(1); p.Err == nil && p.Blocks > 0 {
+		p.Unsaved = max(p.State.Handled()-r.number(5), 1)
+		p.UnsavedFor = time.Since(time.Unix(r.number(6), 0))
+	}
+	return p
+}
+
+// PeekAll looks at many series.
+func (s *Scripts) PeekAll(ctx context.Context, signCodes []string) []Peek {
+	peeks := make([]Peek, len(signCodes))
+	ForEach(len(signCodes), func(i int) { peeks[i] = s.Peek(ctx, signCodes[i]) })
+	return peeks
+}
+
+// ForEach calls do for 0 to n-1, on enough goroutines to fill a pipeline.
+func ForEach(n int, do func(i int)) {
+	const width = 128
+	var group errgroup.Group
+	for lane := range min(n, width) {
+		group.Go(func() error {
+			for i := lane; i < n; i += width {
+				do(i)
+			}
+			return nil
+		})
+	}
+	_ = group.Wait() // nothing returns an error
+}
+
+// View returns the buckets with the given labels, or all if there are none,
+// and the state that they belong to.
+func (s *Scripts) View(ctx context.Context, signCode string, g calendar.Granularity, labels []string) (*series.State, map[string]redisstore.RawBucket, error) {
+	c := s.start(viewScript, signCode, int(redisstore.BucketKey(g))+1)
+	fields := make([]string, 0, 2*len(labels))
+	for _, label := range labels {
+		fields = redisstore.BucketFields(fields, label)
+	}
+	for i := range fields {
+		c.args = append(c.args, &fields[i])
+	}
+	r, err := s.run(ctx, c)
+	if err != nil {
+		return nil, nil, err
+	}
+	state, err := r.state(1)
+	return state, redisstore.RawBuckets(r.texts(2)), err
+}
+
+// Heartbeat is what a node last said, and how long ago.
+type Heartbeat struct {
+	Age  time.Duration
+	Said string
+}
+
+// Beat records a node's heartbeat and returns all of them, by node id.
+func (s *Scripts) Beat(ctx context.Context, id, said string) (map[string]Heartbeat, error) {
+	r, err := s.run(ctx, &call{script: beatScript, args: []any{"evalsha", beatScript.hash, 1, s.Shared("nodes"), id, said}})
+	if err != nil {
+		return nil, err
+	}
+	beats, pairs := map[string]Heartbeat{}, r.texts(2)
+	for i := 0; i+1 < len(pairs); i += 2 {
+		at, rest, _ := strings.Cut(pairs[i+1], " ")
+		millis, _ := strconv.ParseInt(at, 10, 64)
+		beats[pairs[i]] = Heartbeat{Age: time.Duration(r.number(1)-millis) * time.Millisecond, Said: rest}
+	}
+	return beats, nil
+}
+
+// ForgetNode removes a node's heartbeat.
+func (s *Scripts) ForgetNode(ctx context.Context, id string) error {
+	return s.Client.HDel(ctx, s.Shared("nodes"), id).Err()
+}

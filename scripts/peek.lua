@@ -1,0 +1,17 @@
+-- peek.lua says how far a series has got. It writes nothing.
+--
+-- Replies  {"ok", state, halted, entries not yet counted, blocks not yet saved,
+--           events in saved blocks, about when the oldest of those blocks was counted}
+--          where state is "" if the series needs a restore
+local s = call('HMGET', STATE, 'state', 'hashes', 'seq', 'saved', 'halted', 'kept', 'cursor', 'savedHandled', 'unsavedSince')
+local length = call('XLEN', STREAM)
+if not intact(s[1], s[2], s[3], s[4]) then return {'ok', '', s[5] or '', length, 0, 0, 0} end
+
+local waiting = length - s[6]
+if waiting <= 0 then
+  -- Deleted entries upset that count, so a zero is checked.
+  local summary = redis.pcall('XPENDING', STREAM, GROUP)
+  waiting = type(summary) == 'table' and summary[1] or 0
+  if waiting == 0 and length > 0 then waiting = #call('XRANGE', STREAM, '(' .. s[7], '+', 'COUNT', 1) end
+end
+return {'ok', s[1], '', waiting, s[3] - s[4], s[8], s[9] or 0}
