@@ -1,0 +1,58 @@
+package api
+
+import (
+	"net/http"
+	"strconv"
+
+	"github.com/gin-gonic/gin"
+
+	"github.com/rollupd/rollupd/internal/auth"
+	"github.com/rollupd/rollupd/internal/ingest"
+	"github.com/rollupd/rollupd/sdk/wire"
+)
+
+var jsonType = []string{"application/json; charset=utf-8"}
+
+// IngestRoutes take events, and stop taking them.
+func IngestRoutes(service *ingest.Service) []Route {
+	return []Route{
+		{Method: http.MethodPost, Path: "/v1/events", Scope: auth.Ingest, Handle: func(c *gin.Context) error { return postEvents(c, service) }},
+		{Method: http.MethodPost, Path: "/v1/drain", Scope: auth.Admin, Global: true, Handle: func(c *gin.Context) error {
+			service.SetDraining(true)
+			return reply(c, http.StatusOK, wire.Drain{JournalEvents: service.Held()}, nil)
+		}},
+		{Method: http.MethodDelete, Path: "/v1/drain", Scope: auth.Admin, Global: true, Handle: func(c *gin.Context) error {
+			service.SetDraining(false)
+			return replyEmpty(c, nil)
+		}},
+	}
+}
+
+func postEvents(c *gin.Context, service *ingest.Service) error {
+	wait, err := flag(c, "wait")
+	if err != nil {
+		return err
+	}
+	body, release, err := readBody(c, ingest.MaxBodyBytes)
+	if err != nil {
+		return err
+	}
+	caller := principal(c)
+	sender := ingest.Sender{Require: caller.Require, KeyID: caller.ID, RateLimit: caller.RateLimit}
+	result, counted, err := service.Ingest(c.Request.Context(), ingest.Request{Body: body, Header: c.Request.Header, Sender: sender, Wait: wait}, release)
+	if err != nil || len(result.Rejected) > 0 {
+		return reply(c, http.StatusUnprocessableEntity, result, err)
+	}
+	// Written by hand, since for single events the reply is much of the work.
+	c.Writer.Header()["Content-Type"] = jsonType
+	c.Status(doneOrAccepted(counted))
+	_, _ = c.Writer.Write(append(strconv.AppendInt([]byte(`{"accepted":`), int64(result.Accepted), 10), '}'))
+	return nil
+}
+
+func doneOrAccepted(done bool) int {
+	if done {
+		return http.StatusOK
+	}
+	return http.StatusAccepted
+}

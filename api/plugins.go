@@ -1,0 +1,36 @@
+package api
+
+import (
+	"net/http"
+	"slices"
+
+	"github.com/gin-gonic/gin"
+
+	"github.com/rollupd/rollupd/internal/auth"
+	"github.com/rollupd/rollupd/internal/catalog"
+	"github.com/rollupd/rollupd/internal/plugin"
+)
+
+// PluginRoutes manage WebAssembly aggregators, which all series share.
+func PluginRoutes(plugins *catalog.Catalog) []Route {
+	return []Route{
+		{Method: http.MethodGet, Path: "/v1/plugins", Scope: auth.Read, Handle: func(c *gin.Context) error {
+			list, err := plugins.Plugins(c.Request.Context())
+			return reply(c, http.StatusOK, list, err)
+		}},
+		{Method: http.MethodPut, Path: "/v1/plugins/:name", Scope: auth.Admin, Global: true, Handle: func(c *gin.Context) error {
+			wasm, release, err := readBody(c, plugin.MaxModuleBytes)
+			if err != nil {
+				return err
+			}
+			// The compiled module may keep parts of the bytes, and the buffer is used again.
+			wasm = slices.Clone(wasm)
+			release()
+			uploaded, err := plugins.PutPlugin(c.Request.Context(), c.Param("name"), wasm)
+			return reply(c, http.StatusOK, uploaded, err)
+		}},
+		{Method: http.MethodDelete, Path: "/v1/plugins/:name", Scope: auth.Admin, Global: true, Handle: func(c *gin.Context) error {
+			return replyEmpty(c, plugins.DeletePlugin(c.Request.Context(), c.Param("name")))
+		}},
+	}
+}

@@ -1,0 +1,58 @@
+package api
+
+import (
+	"net/http"
+
+	"github.com/gin-gonic/gin"
+
+	"github.com/rollupd/rollupd/internal/auth"
+	"github.com/rollupd/rollupd/internal/export"
+	"github.com/rollupd/rollupd/internal/query"
+	"github.com/rollupd/rollupd/sdk/wire"
+)
+
+// staleHeader marks an export as "stale" marks a JSON reply.
+const staleHeader = "Rollupd-Stale"
+
+// RollupRoutes read totals.
+func RollupRoutes(queries *query.Service) []Route {
+	return []Route{
+		{Method: http.MethodGet, Path: "/v1/series/:signCode/rollups", Scope: auth.Read, Handle: func(c *gin.Context) error {
+			return getRollups(c, queries)
+		}},
+	}
+}
+
+func getRollups(c *gin.Context, queries *query.Service) error {
+	err := onlyParameters(c, "granularity", "from", "to", "timezone", "groupBy", "filter", "fill", "top", "cursor", "format")
+	if err != nil {
+		return err
+	}
+	request := query.Request{
+		SignCode: signCode(c), Granularity: c.Query("granularity"), From: c.Query("from"), To: c.Query("to"), Timezone: c.Query("timezone"),
+		GroupBy: c.QueryArray("groupBy"), Filter: c.QueryArray("filter"), Top: c.Query("top"), Cursor: c.Query("cursor"),
+	}
+	if request.Fill, err = flag(c, "fill"); err != nil {
+		return err
+	}
+	format, err := exportFormat(c)
+	if err != nil {
+		return err
+	}
+	if format == "" {
+		rollups, err := queries.Rollups(c.Request.Context(), request)
+		return reply(c, http.StatusOK, rollups, err)
+	}
+	markStale(c, queries)
+	writer := export.Rollups(c.Writer, format, request.Fields())
+	if _, err = queries.EachBucket(c.Request.Context(), request, func(b wire.Bucket) error { return writer.Write([]wire.Bucket{b}) }); err != nil {
+		return err
+	}
+	return writer.Flush()
+}
+
+func markStale(c *gin.Context, queries *query.Service) {
+	if queries.Stale() {
+		c.Header(staleHeader, "true")
+	}
+}

@@ -1,0 +1,86 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"math"
+	"sync/atomic"
+	"time"
+
+	"github.com/rollupd/rollupd/internal/fault"
+	"github.com/rollupd/rollupd/internal/metrics"
+	"github.com/rollupd/rollupd/internal/nodes"
+)
+
+const scrapeWait = 5 * time.Second
+
+// storeHealth is what the last look at the stores found.
+type storeHealth struct {
+	incarnation string
+	memoryShare atomic.Uint64
+}
+
+// checkStores migrates SQL, and notices a Redis that is unfit, foreign, full or
+// new. A store that is down is no error: the node runs without it. An error means
+// that the node must not go on.
+func (n *node) checkStores(ctx context.Context) error {
+	lasting := func(err error) bool { return err != nil && ctx.Err() == nil && fault.KindOf(err) != fault.Unavailable }
+	if !n.db.Migrated() {
+		if err := n.db.Migrate(ctx); lasting(err) {
+			return err
+		}
+	}
+	info, err := n.scripts.Inspect(ctx)
+	if lasting(err) && n.stores.incarnation == "" {
+		return err
+	}
+	if n.troubles.Note(ctx, "trust Redis", "", err); err != nil {
+		return nil
+	}
+	n.stores.memoryShare.Store(math.Float64bits(info.MemoryShare))
+	n.catalog.FitMemory(info.MemoryShare)
+	blank, err := n.restorer.Check(ctx)
+	if fault.KindOf(err) == fault.Invalid {
+		return err
+	}
+	if blank || info.Incarnation != n.stores.incarnation {
+		n.stores.incarnation = info.Incarnation
+		n.watcher.Gap()
+	}
+	return nil
+}
+
+// ready says why a load balancer should avoid this node. A node with the api role
+// is of use as long as its journal takes events, whichever store is down.
+func (n *node) ready(context.Context) error {
+	switch {
+	case n.ingest.Draining():
+		return errors.New("this node is draining")
+	case n.has(nodes.API):
+		return n.forwarder.Refusal()
+	}
+	return errors.Join(n.scripts.Breaker.Err(), n.db.Breaker().Err())
+}
+
+func (n *node) snapshot() metrics.Snapshot {
+	ctx, cancel := context.WithTimeout(context.Background(), scrapeWait)
+	defer cancel()
+	report := n.status.Report(ctx, false, func(string) bool { return true })
+	lastAudit, _ := n.auditor.UpTo(ctx, math.MaxInt64) // with SQL down, SQLUp says so
+	snapshot := metrics.Snapshot{
+		Version: version, Backlog: report.Backlog, Unsaved: report.Unsaved, CheckpointAge: report.CheckpointAge,
+		JournalBytes: n.forwarder.Load().Bytes, JournalMaxBytes: n.maxJournal, DamagedJournalFiles: len(n.forwarder.Damage()),
+		Series: report.Series, HaltedSeries: report.Halted, RedisUp: report.Stores.Redis.Up, SQLUp: report.Stores.SQL.Up,
+		RedisMemoryShare: math.Float64frombits(n.stores.memoryShare.Load()), Hot: report.Hot,
+		LastAudit: lastAudit.FinishedAt, AuditDifferences: int64(lastAudit.Found),
+	}
+	for _, other := range report.Nodes {
+		if other.Working {
+			snapshot.LiveWorkers++
+		}
+		if other.State == nodes.Vanished || other.State == nodes.Stopped {
+			snapshot.VanishedNodes++
+		}
+	}
+	return snapshot
+}

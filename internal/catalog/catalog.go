@@ -1,0 +1,256 @@
+// Package catalog keeps every series' definition in memory, a second behind SQL
+// at most, and compiles their logic.
+package catalog
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/rollupd/rollupd/internal/batch"
+	"github.com/rollupd/rollupd/internal/fault"
+	"github.com/rollupd/rollupd/internal/idtable"
+	"github.com/rollupd/rollupd/internal/pace"
+	"github.com/rollupd/rollupd/internal/series"
+	"github.com/rollupd/rollupd/internal/sqldb"
+	"github.com/rollupd/rollupd/internal/sqlstore"
+	"github.com/rollupd/rollupd/internal/stats"
+)
+
+const (
+	refreshEvery = 500 * time.Millisecond
+	maxCompiled  = 10_000
+)
+
+// Settings are the node's defaults and limits for series.
+type Settings struct {
+	Timezone             string
+	DedupWindow          time.Duration
+	RedisRetention       time.Duration
+	MaxIDs               int64
+	MaxSeries, MaxGroups int64
+}
+
+// Entry is a series' definition. Series with equal ones share an Entry.
+type Entry struct {
+	series.Definition
+	ShapeKey     series.ShapeKey
+	Rebuild      series.ShapeKey
+	RebuildError string
+
+	checker struct {
+		sync.Once
+		logic *stats.Logic
+	}
+}
+
+// Checker returns the series' logic without its plug-in, which is enough to
+// admit events, or nil if this node cannot compile it.
+func (e *Entry) Checker() *stats.Logic {
+	e.checker.Do(func() { e.checker.logic, _ = stats.Compile(e.Shape, nil) })
+	return e.checker.logic
+}
+
+// Catalog is safe for concurrent use.
+type Catalog struct {
+	Settings
+	// Default stands for every series that SQL does not have.
+	Default *Entry
+
+	db        *sqldb.DB
+	refreshes *batch.Batcher[struct{}]
+	logics    *lru.Cache[series.ShapeKey, *stats.Logic]
+	modules   *modules
+	idCap     atomic.Int64
+
+	mu      sync.RWMutex
+	loaded  bool
+	version int64
+	entries map[string]*Entry
+	// sorted is nil after a series has come or gone.
+	sorted     []string
+	rebuilding []string
+}
+
+// New returns a catalog that is empty until Refresh.
+func New(db *sqldb.DB, settings Settings) *Catalog {
+	definition := series.Default(settings.Timezone)
+	c := &Catalog{
+		Settings: settings, Default: &Entry{Definition: definition, ShapeKey: definition.Key()},
+		db: db, modules: newModules(db), entries: map[string]*Entry{},
+	}
+	c.logics, _ = lru.New[series.ShapeKey, *stats.Logic](maxCompiled) // fails only on a size below 1
+	c.refreshes = batch.New(1<<20, 1, func([]struct{}) error { return c.refresh(context.Background()) })
+	c.idCap.Store(settings.MaxIDs)
+	return c
+}
+
+// Run follows SQL until ctx ends.
+func (c *Catalog) Run(ctx context.Context, troubles *pace.Troubles) {
+	pace.Every(ctx, refreshEvery, func() { troubles.Note(ctx, "read the series' definitions", "", c.Refresh(ctx)) })
+}
+
+// Close frees the plug-ins.
+func (c *Catalog) Close() { c.modules.host.Close() }
+
+// Refresh returns once the catalog has every change made before the call.
+func (c *Catalog) Refresh(ctx context.Context) error { return c.refreshes.Do(ctx, struct{}{}) }
+
+func (c *Catalog) refresh(ctx context.Context) error {
+	latest, err := sqlstore.CatalogVersion(ctx, c.db)
+	if err != nil || c.loaded && latest == c.version {
+		return err
+	}
+	known := c.version
+	if latest < known {
+		known = 0 // the database was put back to a backup
+	}
+	rows, err := sqlstore.SeriesChanged(ctx, c.db, known, latest)
+	if err != nil {
+		return err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if known == 0 {
+		clear(c.entries)
+		c.rebuilding = nil
+	}
+	rebuilding := slices.Clone(c.rebuilding)
+	for _, row := range rows {
+		if rebuilding = slices.DeleteFunc(rebuilding, func(s string) bool { return s == row.SignCode }); row.Rebuild != "" {
+			rebuilding = append(rebuilding, row.SignCode)
+		}
+		if row.Deleted {
+			delete(c.entries, row.SignCode)
+		} else {
+			c.entries[row.SignCode] = c.entryOf(row)
+		}
+	}
+	c.loaded, c.version, c.sorted, c.rebuilding = true, latest, nil, rebuilding
+	return nil
+}
+
+func (c *Catalog) entryOf(row *sqlstore.Series) *Entry {
+	if row.Rebuild == "" && row.RebuildError == "" && row.Definition.Equal(c.Default.Definition) {
+		return c.Default
+	}
+	return &Entry{Definition: row.Definition, ShapeKey: row.Definition.Key(), Rebuild: row.Rebuild, RebuildError: row.RebuildError}
+}
+
+// Loaded says whether SQL has ever been read.
+func (c *Catalog) Loaded() bool {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return c.loaded
+}
+
+// Lookup returns a series' entry, or Default and false.
+func (c *Catalog) Lookup(signCode string) (*Entry, bool) {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	if entry, found := c.entries[signCode]; found {
+		return entry, true
+	}
+	return c.Default, false
+}
+
+// Require returns the entry of a series that exists, asking SQL if need be.
+func (c *Catalog) Require(ctx context.Context, signCode string) (*Entry, error) {
+	if entry, found := c.Lookup(signCode); found {
+		return entry, nil
+	}
+	if err := c.Refresh(ctx); err != nil {
+		return nil, err
+	}
+	if entry, found := c.Lookup(signCode); found {
+		return entry, nil
+	}
+	return nil, NotFound(signCode)
+}
+
+// NotFound is the error for a series that does not exist.
+func NotFound(signCode string) error {
+	return fault.New(fault.NotFound, "there is no series %q; its first event creates it, and GET /v1/series lists those there are", signCode)
+}
+
+// Full is the error for a series past the limit.
+func (c *Catalog) Full(signCode string) error {
+	return fault.Field("signCode", "%q would be a new series, and there are %d already; delete some, or raise --max-series", signCode, c.MaxSeries)
+}
+
+// Len returns the number of series.
+func (c *Catalog) Len() int {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return len(c.entries)
+}
+
+// SignCodes returns all signCodes in order. The caller must not change them.
+func (c *Catalog) SignCodes() []string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.sorted == nil {
+		c.sorted = slices.Sorted(maps.Keys(c.entries))
+	}
+	return c.sorted
+}
+
+// Rebuilding returns the series that wait for a rebuild.
+func (c *Catalog) Rebuilding() []string {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return c.rebuilding
+}
+
+// Window returns a series' dedup window.
+func (c *Catalog) Window(entry *Entry) time.Duration {
+	if entry.DedupWindow > 0 {
+		return entry.DedupWindow
+	}
+	return c.DedupWindow
+}
+
+// Retention says how long a series' ids and buckets stay in Redis.
+func (c *Catalog) Retention(signCode string) series.Retention {
+	entry, _ := c.Lookup(signCode)
+	return series.Retention{IDs: idtable.Policy{Window: c.Window(entry), MaxIDs: c.idCap.Load()}, Buckets: c.RedisRetention}
+}
+
+// FitMemory moves the cap on each series' ids by one step, given the share of
+// its memory that Redis uses.
+func (c *Catalog) FitMemory(share float64) {
+	const full, roomy, leastCap = 0.9, 0.7, 1000
+	switch now := c.idCap.Load(); {
+	case share > full && now > leastCap:
+		c.idCap.Store(max(now/2, leastCap))
+	case share < roomy:
+		c.idCap.Store(min(now*2, c.MaxIDs))
+	}
+}
+
+// Logic returns the compiled form of a shape.
+func (c *Catalog) Logic(ctx context.Context, key series.ShapeKey) (*stats.Logic, error) {
+	if logic, found := c.logics.Get(key); found {
+		return logic, nil
+	}
+	shape, err := key.Shape()
+	if err != nil {
+		return nil, err
+	}
+	var aggregator stats.Aggregator
+	if shape.Module != "" {
+		if aggregator, err = c.modules.get(ctx, shape.Module); err != nil {
+			return nil, err
+		}
+	}
+	logic, err := stats.Compile(shape, aggregator)
+	if err == nil {
+		c.logics.Add(key, logic)
+	}
+	return logic, err
+}

@@ -1,0 +1,158 @@
+package checkpoint
+
+import (
+	"context"
+	"fmt"
+	"sync"
+
+	"github.com/rollupd/rollupd/internal/block"
+	"github.com/rollupd/rollupd/internal/ledger"
+	"github.com/rollupd/rollupd/internal/notify"
+	"github.com/rollupd/rollupd/internal/packed"
+	"github.com/rollupd/rollupd/internal/sqldb"
+	"github.com/rollupd/rollupd/internal/sqlstore"
+	"github.com/rollupd/rollupd/internal/stats"
+	"github.com/rollupd/rollupd/scripts"
+)
+
+// job is one series' share of a checkpoint.
+type job struct {
+	signCode string
+	unsaved  *scripts.Unsaved
+	logic    *stats.Logic
+	Result
+
+	// Set by write. row is nil if another transaction holds it.
+	row   *sqlstore.Series
+	patch *stats.Patch
+	keys  []stats.Key
+	// saved means that SQL has all the job's blocks once the transaction commits.
+	saved bool
+}
+
+func (j *job) pending() bool { return j.Err == nil && j.unsaved != nil }
+
+var ledgerWriters = sync.Pool{New: func() any { return new(block.LedgerWriter) }}
+
+// write moves each series' ledger, rollups and checkpoint together, and only
+// from a checkpoint that is a link of the chain in Redis.
+func (s *Saver) write(ctx context.Context, tx *sqldb.Tx, jobs []*job) error {
+	signCodes := make([]string, len(jobs))
+	for i, j := range jobs {
+		signCodes[i] = j.signCode
+	}
+	rows, err := sqlstore.LockFreeSeries(ctx, tx, signCodes)
+	if err != nil {
+		return err
+	}
+	writes := sqlstore.NewWrites(tx)
+	var moved []*sqlstore.Series
+	var wanted []sqlstore.Address
+	for _, j := range jobs {
+		j.row, j.patch, j.keys, j.saved = rows[j.signCode], nil, nil, false
+		if j.row == nil {
+			continue
+		}
+		var first int
+		if first, j.saved = j.unsaved.After(j.row.Checkpoint); !j.saved || first == len(j.unsaved.Heads) {
+			continue
+		}
+		if err := j.addBlocks(writes, first); err != nil {
+			return err
+		}
+		moved = append(moved, j.row)
+		for _, key := range j.keys {
+			wanted = append(wanted, sqlstore.Address{SignCode: j.signCode, Key: key})
+		}
+	}
+	stored, err := sqlstore.States(ctx, tx, wanted)
+	if err != nil {
+		return err
+	}
+	for _, j := range jobs {
+		if err := s.writeCells(ctx, tx, writes, j, stored); err != nil {
+			return err
+		}
+	}
+	if err := writes.Flush(ctx); err != nil {
+		return err
+	}
+	return sqlstore.SaveProgress(ctx, tx, moved...)
+}
+
+// addBlocks queues the ledger entries and rejects of the blocks from first on,
+// gathers their patch, and moves the row to the last of them.
+func (j *job) addBlocks(writes *sqlstore.Writes, first int) error {
+	if j.row.Err != nil {
+		return j.row.Err
+	}
+	writer, _ := ledgerWriters.Get().(*block.LedgerWriter)
+	defer ledgerWriters.Put(writer)
+	writer.Reset(j.row.Tally.Entries)
+	for _, body := range j.unsaved.Bodies[first:] {
+		rejects, err := block.ReadBody(body, writer.Add)
+		if err != nil {
+			return err
+		}
+		writes.AddRejects(j.signCode, rejects)
+	}
+	var err error
+	if j.patch, err = j.logic.PatchOf(block.Changes(j.unsaved.Heads[first:])); err != nil {
+		return err
+	}
+	last, end := &j.unsaved.Heads[len(j.unsaved.Heads)-1], j.row.Tally.Entries
+	blocks := writer.Blocks()
+	for _, b := range blocks {
+		end += int64(b.Entries)
+		if ledger.Loose(b.Extent) {
+			j.row.LooseBlocks++
+		}
+	}
+	if end != last.Tally.Entries {
+		return fmt.Errorf("%w: the blocks in Redis end at entry %d, and their count says %d", packed.ErrDamaged, end, last.Tally.Entries)
+	}
+	writes.AddBlocks(j.signCode, blocks)
+	j.row.Checkpoint, j.row.Tally = last.Checkpoint, last.Tally
+	if j.keys = j.patch.Cells.Keys(); len(j.keys) > 0 {
+		j.row.NoteChange(j.keys[0].Start)
+	}
+	return nil
+}
+
+// writeCells updates the rollups from the blocks' own results, so that damage to
+// a hash in Redis never reaches them.
+func (s *Saver) writeCells(ctx context.Context, tx *sqldb.Tx, writes *sqlstore.Writes, j *job, stored map[sqlstore.Address][]byte) error {
+	watched := len(j.keys) > 0 && s.alerts.Watches(j.signCode)
+	var changed []notify.Bucket
+	for _, key := range j.keys {
+		cell := j.patch.Cells[key]
+		var err error
+		switch state, found := stored[sqlstore.Address{SignCode: j.signCode, Key: key}]; {
+		case j.patch.Replaces[key]:
+			err = writes.PutCell(ctx, j.signCode, j.logic, key, cell)
+		case found:
+			change := cell
+			if cell, err = sqlstore.DecodeState(j.logic, key, state); err == nil {
+				err = writes.MergeCell(ctx, j.signCode, j.logic, key, cell, change)
+			}
+		case cell.Count > 0:
+			err = writes.AddCell(ctx, j.signCode, j.logic, key, cell)
+		}
+		if err != nil {
+			return err
+		}
+		if !watched {
+			continue
+		}
+		if value, ok := j.logic.Value(cell); ok {
+			changed = append(changed, notify.Bucket{
+				SignCode: j.signCode, Granularity: key.Granularity.String(), Label: j.logic.Label(key),
+				Start: key.Start, End: j.logic.Span(key).End, Group: key.Group, Value: value,
+			})
+		}
+	}
+	if len(changed) == 0 {
+		return nil
+	}
+	return s.alerts.BucketsSaved(ctx, tx, changed)
+}

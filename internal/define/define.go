@@ -1,0 +1,176 @@
+// Package define creates, changes and deletes series.
+//
+// A change that the totals depend on gives the series a new token in SQL. The
+// state in Redis then no longer continues SQL's, and is restored.
+package define
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/rollupd/rollupd/internal/catalog"
+	"github.com/rollupd/rollupd/internal/fault"
+	"github.com/rollupd/rollupd/internal/notify"
+	"github.com/rollupd/rollupd/internal/pace"
+	"github.com/rollupd/rollupd/internal/restore"
+	"github.com/rollupd/rollupd/internal/series"
+	"github.com/rollupd/rollupd/internal/sqldb"
+	"github.com/rollupd/rollupd/internal/sqlstore"
+	"github.com/rollupd/rollupd/internal/stats"
+	"github.com/rollupd/rollupd/scripts"
+	"github.com/rollupd/rollupd/sdk/wire"
+)
+
+// Definer is safe for concurrent use.
+type Definer struct {
+	db       *sqldb.DB
+	scripts  *scripts.Scripts
+	catalog  *catalog.Catalog
+	restorer *restore.Restorer
+	alerts   *notify.Service
+}
+
+// New returns a definer.
+func New(db *sqldb.DB, s *scripts.Scripts, c *catalog.Catalog, r *restore.Restorer, alerts *notify.Service) *Definer {
+	return &Definer{db: db, scripts: s, catalog: c, restorer: r, alerts: alerts}
+}
+
+// change runs edit on a series' locked row, which it creates if need be. If edit
+// returns true, the series starts a new chain.
+func (d *Definer) change(ctx context.Context, signCode string, edit func(tx *sqldb.Tx, row *sqlstore.Series) (bool, error)) error {
+	var rechained bool
+	err := d.db.Write(ctx, func(tx *sqldb.Tx) error {
+		row, err := sqlstore.LockSeries(ctx, tx, signCode)
+		if row == nil && err == nil {
+			if err = sqlstore.CreateSeries(ctx, tx, []string{signCode}, d.catalog.Default.Definition); err == nil {
+				row, err = sqlstore.LockSeries(ctx, tx, signCode)
+			}
+		}
+		if err != nil {
+			return err
+		}
+		if rechained, err = edit(tx, row); err != nil {
+			return err
+		}
+		if err := sqlstore.SaveDefinition(ctx, tx, row); err != nil || !rechained {
+			return err
+		}
+		return d.restorer.Rechain(ctx, tx, row)
+	})
+	if err != nil {
+		return err
+	}
+	if rechained {
+		d.restorer.Rechained(ctx, signCode)
+	}
+	return d.catalog.Refresh(ctx)
+}
+
+// Put applies a patch, and says whether a rebuild has to follow.
+func (d *Definer) Put(ctx context.Context, signCode string, patch wire.SeriesPatch, rebuild bool) (rebuilding bool, err error) {
+	if _, exists := d.catalog.Lookup(signCode); !exists && int64(d.catalog.Len()) >= d.catalog.MaxSeries {
+		return false, d.catalog.Full(signCode)
+	}
+	var module string
+	if patch.LogicType != nil {
+		if module, err = d.catalog.ModuleFor(ctx, *patch.LogicType); err != nil {
+			return false, err
+		}
+	}
+	// Events that are counted and not yet saved have been seen in totals too.
+	peek := d.scripts.Peek(ctx, signCode)
+	err = d.change(ctx, signCode, func(_ *sqldb.Tx, row *sqlstore.Series) (bool, error) {
+		current, revived := row.Definition, row.Deleted
+		next, err := d.patched(row, patch, module)
+		if err != nil {
+			return false, err
+		}
+		row.Deleted, row.Definition, row.RebuildError, rebuilding = false, next, "", false
+		counted := row.Tally.Entries > 0 || peek.State != nil && peek.State.Entries > 0 && peek.State.DeletedAt == row.Tally.DeletedAt
+		switch reshaped := next.Key() != current.Key(); {
+		case !counted:
+			row.Rebuild = ""
+			return reshaped || revived, nil
+		case rebuild || next.Key() == row.Rebuild:
+			row.Definition.Shape, row.Rebuild, rebuilding = current.Shape, next.Key(), true
+		case reshaped:
+			return false, fault.New(fault.Conflict, "this change would alter the totals of series %q; add ?rebuild=true to recompute them from its events", signCode)
+		default:
+			row.Rebuild = ""
+		}
+		return false, nil
+	})
+	return rebuilding, err
+}
+
+// patched applies a patch on top of the rebuild that waits, if there is one.
+func (d *Definer) patched(row *sqlstore.Series, patch wire.SeriesPatch, module string) (next series.Definition, err error) {
+	if next = row.Definition; row.Rebuild != "" {
+		if next.Shape, err = row.Rebuild.Shape(); err != nil {
+			return next, err
+		}
+	}
+	if next, err = next.Patched(patch, d.catalog.Default.Definition); err != nil {
+		return next, err
+	}
+	if patch.LogicType != nil {
+		next.Module = module
+	}
+	_, err = stats.Compile(next.Shape, nil)
+	return next, err
+}
+
+// Choose lets a series' first event set its logicType, unless that is settled,
+// and brings back a deleted series. An empty logicType chooses nothing.
+func (d *Definer) Choose(ctx context.Context, signCode, logicType string) error {
+	module, err := d.catalog.ModuleFor(ctx, logicType)
+	if err != nil {
+		return err
+	}
+	return d.change(ctx, signCode, func(_ *sqldb.Tx, row *sqlstore.Series) (bool, error) {
+		row.Deleted = false
+		if logicType != "" && !row.Definition.Chosen && row.Tally.Entries == 0 {
+			row.Definition.LogicType, row.Definition.Module, row.Definition.Chosen = logicType, module, true
+		}
+		return true, nil
+	})
+}
+
+// Delete removes a series with its events. Those on their way are dropped.
+func (d *Definer) Delete(ctx context.Context, signCode string) error {
+	if _, err := d.catalog.Require(ctx, signCode); err != nil {
+		return err
+	}
+	var deletedAt time.Time
+	err := d.change(ctx, signCode, func(tx *sqldb.Tx, row *sqlstore.Series) (bool, error) {
+		if row.Deleted {
+			return false, catalog.NotFound(signCode)
+		}
+		deletedAt = time.Now()
+		*row = sqlstore.Series{
+			SignCode: signCode, Definition: d.catalog.Default.Definition, Deleted: true, Checkpoint: row.Checkpoint,
+			Tally: series.Tally{DeletedAt: deletedAt.UnixMilli(), Marks: row.Tally.Marks},
+		}
+		return true, errors.Join(sqlstore.DeleteRollups(ctx, tx, signCode), sqlstore.DeleteEvents(ctx, tx, signCode), d.alerts.SeriesDeleted(ctx, tx, signCode))
+	})
+	// An event sent after the reply must arrive in a later millisecond.
+	pace.Sleep(ctx, time.Until(deletedAt.Add(2*time.Millisecond)))
+	return err
+}
+
+// Resume lets a halted series go on from what SQL holds now.
+func (d *Definer) Resume(ctx context.Context, signCode string) error {
+	peek := d.scripts.Peek(ctx, signCode)
+	if peek.Err != nil {
+		return peek.Err
+	}
+	if peek.Halted == "" {
+		_, err := d.catalog.Require(ctx, signCode)
+		return err
+	}
+	if err := d.restorer.Restore(ctx, signCode, scripts.Anew); err != nil && !errors.Is(err, scripts.ErrBusy) {
+		return err
+	}
+	return d.catalog.Refresh(ctx)
+}

@@ -1,0 +1,215 @@
+package forward
+
+import (
+	"context"
+	"time"
+
+	"github.com/rollupd/rollupd/internal/block"
+	"github.com/rollupd/rollupd/internal/pace"
+	"github.com/rollupd/rollupd/internal/redisstore"
+)
+
+const (
+	entryEvents = 2048
+	entryBytes  = 256 << 10
+	// A stream holds only a few slices that are not counted. The rest of a
+	// backlog stays on disk.
+	seriesFlyingBytes = 1 << 20
+	allFlyingBytes    = 32 << 20
+
+	pipelineEntries = 256
+	pipelineBytes   = 1 << 20
+
+	// Counting an entry has a fixed cost of about 100 µs, whatever it holds. While
+	// requests keep coming, the sender rests this long for each small entry that
+	// it sent, so that the fixed costs take a small share of the machine and the
+	// next entries are larger. A pause in the requests ends the rest.
+	restPerEntry = 500 * time.Microsecond
+	leastRest    = 4 * time.Millisecond
+	longestRest  = 3 * time.Second
+	pause        = 2 * time.Millisecond
+
+	retryAfter = 100 * time.Millisecond
+)
+
+// parcel is the next entry of a queue.
+type parcel struct {
+	queue    *queue
+	previous uint64
+	// from is where the queue's sent position stood.
+	from   uint64
+	chunks []held
+	size   int
+	full   bool
+}
+
+func (f *Forwarder) sendLoop(ctx context.Context) {
+	var restUntil time.Time
+	for {
+		resting, idle := f.mood(restUntil)
+		if idle && !f.sendNow.Wait(ctx, time.Second) {
+			return
+		} else if idle {
+			continue
+		}
+		small, stuck, err := f.round(ctx, resting)
+		f.Troubles.Note(ctx, "add events to the streams", "", err)
+		if small > 0 && !resting {
+			restUntil = time.Now().Add(min(max(time.Duration(small)*restPerEntry, leastRest), longestRest))
+		}
+		if err != nil && !pace.Sleep(ctx, retryAfter) || stuck && !f.sendNow.Wait(ctx, pause) {
+			return
+		}
+	}
+}
+
+// mood says whether only full or awaited entries should go, and whether there is
+// nothing to send at all.
+func (f *Forwarder) mood(restUntil time.Time) (resting, idle bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	// The longer the rest, the longer the pause that ends it.
+	left := time.Until(restUntil)
+	return left > 0 && time.Since(f.appendedAt) < pause+left/32, len(f.ready) == 0
+}
+
+// round gives each ready queue one turn. It returns how many small entries it
+// sent, and whether it sent nothing at all.
+func (f *Forwarder) round(ctx context.Context, resting bool) (small int, stuck bool, err error) {
+	if err := f.Redis.Breaker.Err(); err != nil {
+		return 0, false, err
+	}
+	f.mu.Lock()
+	turns := len(f.ready)
+	// Looking for full entries among thousands of queues is worth doing only
+	// when there is a sign of one.
+	if resting && !f.hurry && turns > pipelineEntries {
+		turns = 0
+	}
+	f.hurry = false
+	f.mu.Unlock()
+	stuck = true
+	for turns > 0 {
+		var parcels []parcel
+		parcels, turns = f.pack(turns, resting)
+		for _, p := range parcels {
+			stuck = false
+			if !p.full {
+				small++
+			}
+		}
+		if failure := f.send(ctx, parcels); failure != nil {
+			err = failure
+		}
+	}
+	return small, stuck, err
+}
+
+// pack takes up to turns queues from the front of the line, until it has a
+// pipeline of parcels, and returns the turns that are left.
+func (f *Forwarder) pack(turns int, resting bool) (parcels []parcel, left int) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for size := 0; turns > 0 && len(parcels) < pipelineEntries && size < pipelineBytes; turns-- {
+		q := f.ready[0]
+		f.ready = f.ready[1:]
+		if q.flyingBytes >= seriesFlyingBytes {
+			// Its next progress puts it back in line.
+			q.ready, f.urgent[q] = false, true
+			f.probeNow.Send()
+			continue
+		}
+		roomy := f.flyingBytes < allFlyingBytes || len(q.flights) == 0 && q.backlog < entryEvents
+		if q.hasUnsent() && roomy && (!resting || f.urgent[q] || q.eventsAfter(q.sent) >= entryEvents) {
+			p := q.nextParcel()
+			parcels, size, q.sent = append(parcels, p), size+p.size, p.chunks[len(p.chunks)-1].pos
+		}
+		if q.ready = q.hasUnsent(); q.ready {
+			f.ready = append(f.ready, q)
+		}
+	}
+	return parcels, turns
+}
+
+func (q *queue) nextParcel() parcel {
+	first := q.after(q.sent)
+	p := parcel{queue: q, from: q.sent}
+	if first > 0 {
+		p.previous = q.chunks[first-1].pos
+	}
+	end := first
+	for ; end < len(q.chunks) && !p.full; end++ {
+		p.size += int(q.chunks[end].size)
+		p.full = p.size >= entryBytes || q.chunks[end].upto-q.eventsBefore(first) >= entryEvents
+	}
+	// Chunks are only appended and cut off, so this part never changes.
+	p.chunks = q.chunks[first:end]
+	return p
+}
+
+func (f *Forwarder) send(ctx context.Context, parcels []parcel) (err error) {
+	additions := make([]redisstore.Addition, 0, len(parcels))
+	sent := parcels[:0]
+	for _, p := range parcels {
+		entry, failure := f.read(p)
+		if failure != nil {
+			if f.unsend(p) {
+				err = failure
+			}
+			continue
+		}
+		sent, additions = append(sent, p), append(additions, redisstore.Addition{SignCode: p.queue.signCode, Entry: entry})
+	}
+	if len(sent) == 0 {
+		return err
+	}
+	f.Redis.Add(ctx, additions)
+	for i, a := range additions {
+		if a.Err != nil {
+			f.unsend(sent[i])
+			err = a.Err
+			continue
+		}
+		f.launch(sent[i], a)
+		f.Added(a.SignCode)
+	}
+	return err
+}
+
+func (f *Forwarder) read(p parcel) ([]byte, error) {
+	const positionBytes = 5
+	entry := block.NewEntryWriter(uint64(p.queue.journal), p.previous, p.size+positionBytes*len(p.chunks))
+	for _, c := range p.chunks {
+		if err := f.journal.ReadAt(p.queue.journal, c.pos, entry.Chunk(c.pos, int(c.size))); err != nil {
+			return nil, err
+		}
+	}
+	return entry.Bytes(), nil
+}
+
+// unsend puts a parcel back, and says whether it is still needed whole: one
+// that was recovered may be released while it is being read.
+func (f *Forwarder) unsend(p parcel) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	q := p.queue
+	if q.sent = max(min(q.sent, p.from), q.counted); q.hasUnsent() {
+		f.makeReady(q)
+	}
+	return q.counted < p.chunks[0].pos
+}
+
+func (f *Forwarder) launch(p parcel, a redisstore.Addition) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	q, last := p.queue, p.chunks[len(p.chunks)-1].pos
+	if last <= q.counted || last > q.sent {
+		return // counted already, or to be sent again
+	}
+	if len(q.flights) == 0 {
+		q.movedAt = time.Now()
+	}
+	q.flights = append(q.flights, flight{id: a.ID, last: last, size: len(a.Entry)})
+	q.flyingBytes += len(a.Entry)
+	f.flyingBytes += len(a.Entry)
+}

@@ -1,0 +1,102 @@
+package query
+
+import (
+	"context"
+	"errors"
+
+	"github.com/rollupd/rollupd/internal/event"
+	"github.com/rollupd/rollupd/internal/fault"
+	"github.com/rollupd/rollupd/sdk/wire"
+)
+
+var (
+	errPageFull = errors.New("the page is full")
+	errStale    = fault.New(fault.Unavailable, "Redis is down, so the month's latest events cannot be seen; try again when it is back")
+)
+
+// Rollups returns one page of buckets.
+func (s *Service) Rollups(ctx context.Context, r Request) (wire.Rollups, error) {
+	buckets, last := []wire.Bucket{}, cursor{}
+	var next string
+	reply, err := s.answer(ctx, r, func(bucket wire.Bucket, key string) error {
+		if len(buckets) == PageBuckets {
+			next = last.String()
+			return errPageFull
+		}
+		buckets, last = append(buckets, bucket), cursor{time: event.Time{Sec: bucket.Start.Unix()}, key: key}
+		return nil
+	})
+	reply.Buckets, reply.Next = buckets, next
+	return reply, err
+}
+
+// EachBucket calls visit with the buckets of every page, as of one moment, and
+// returns the reply without them.
+func (s *Service) EachBucket(ctx context.Context, r Request, visit func(wire.Bucket) error) (wire.Rollups, error) {
+	sent := 0
+	return s.answer(ctx, r, func(bucket wire.Bucket, _ string) error {
+		if sent++; sent > MaxCells {
+			return tooMuchWork()
+		}
+		return visit(bucket)
+	})
+}
+
+// Month returns a month's total and a line for each group, as of one moment.
+func (s *Service) Month(ctx context.Context, signCode, period string) (wire.Stats, []wire.StatementLine, error) {
+	var lines []wire.StatementLine
+	var reply wire.Rollups
+	err := s.inSnapshot(ctx, signCode, false, func(v *snapshot) error {
+		if v.stale {
+			return errStale
+		}
+		r := Request{SignCode: signCode, Granularity: "month", From: period, GroupBy: v.logic.GroupBy}
+		p, err := newPlan(r, v.logic)
+		if err != nil {
+			return err
+		}
+		p.span = p.zone.Bucket(p.granularity, p.span.Start)
+		reply, err = p.answer(ctx, signCode, &stored{snapshot: v}, func(bucket wire.Bucket, _ string) error {
+			if bucket.Group != nil {
+				lines = append(lines, wire.StatementLine{Group: bucket.Group, Stats: bucket.Stats})
+			}
+			return nil
+		})
+		return err
+	})
+	return reply.Total, lines, err
+}
+
+// answer reads from Redis where that has all the buckets, and otherwise from SQL
+// with Redis's unsaved changes on top.
+func (s *Service) answer(ctx context.Context, r Request, emit emitter) (reply wire.Rollups, err error) {
+	if state := s.scripts.Peek(ctx, r.SignCode).State; state != nil && !state.Deleted {
+		logic, err := s.catalog.Logic(ctx, state.Shape)
+		if err != nil {
+			return reply, err
+		}
+		// A request that Redis's shape refuses may yet fit a newer one in SQL.
+		p, err := newPlan(r, logic)
+		if err == nil {
+			if parts, ok := s.fromRedis(ctx, r.SignCode, p, state); ok {
+				return p.answer(ctx, r.SignCode, parts, emit)
+			}
+		} else if s.current(ctx, r.SignCode, state) {
+			return reply, err
+		}
+	}
+	err = s.inSnapshot(ctx, r.SignCode, false, func(v *snapshot) error {
+		p, err := newPlan(r, v.logic)
+		if err != nil {
+			return err
+		}
+		from, err := newStored(ctx, v, p.filter)
+		if err != nil {
+			return err
+		}
+		reply, err = p.answer(ctx, r.SignCode, from, emit)
+		reply.Stale = v.stale
+		return err
+	})
+	return reply, err
+}

@@ -1,0 +1,184 @@
+// Package status says how far the whole system has got.
+package status
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/rollupd/rollupd/internal/catalog"
+	"github.com/rollupd/rollupd/internal/forward"
+	"github.com/rollupd/rollupd/internal/nodes"
+	"github.com/rollupd/rollupd/internal/pace"
+	"github.com/rollupd/rollupd/internal/sqldb"
+	"github.com/rollupd/rollupd/internal/watch"
+	"github.com/rollupd/rollupd/scripts"
+	"github.com/rollupd/rollupd/sdk/wire"
+)
+
+const (
+	maxHot      = 10
+	maxProblems = 100
+	// While this node's own backlog shows that there is work, the streams are
+	// looked at only after a rest of this many times the last look.
+	lookRest = 50
+	// barrierWait bounds the wait for a sweep of all streams.
+	barrierWait = 10 * time.Second
+)
+
+// Config is what the status is gathered from.
+type Config struct {
+	DB        *sqldb.DB
+	Scripts   *scripts.Scripts
+	Catalog   *catalog.Catalog
+	Forwarder *forward.Forwarder
+	Watcher   *watch.Watcher
+	Nodes     *nodes.Registry
+	Troubles  *pace.Troubles
+}
+
+// Service looks only at the series that have changed since it last found them drained.
+type Service struct {
+	Config
+	changed *watch.Set
+
+	looking  sync.Mutex
+	nextLook time.Time
+	// open has the series that were not drained at the last look.
+	open map[string]progress
+}
+
+type progress struct {
+	waiting, unsaved int64
+	unsavedFor       time.Duration
+	halted           string
+	unknown          bool
+}
+
+// New returns the service.
+func New(config Config) *Service {
+	s := &Service{Config: config, changed: new(watch.Set)}
+	s.Watcher.Subscribe(func(signCode string, why watch.Reason) {
+		if why == watch.Changed {
+			s.changed.Add(signCode)
+		}
+	})
+	return s
+}
+
+// Report is the status, with what only the metrics show.
+type Report struct {
+	wire.Status
+	CheckpointAge time.Duration
+	Halted        int
+}
+
+// look brings open up to date, unless a recent look will do.
+func (s *Service) look(ctx context.Context, exact bool) map[string]progress {
+	s.looking.Lock()
+	defer s.looking.Unlock()
+	started := time.Now()
+	if !exact && started.Before(s.nextLook) {
+		return s.open
+	}
+	signCodes, open := s.changed.Take(), map[string]progress{}
+	for i, peek := range s.Scripts.PeekAll(ctx, signCodes) {
+		p := progress{waiting: peek.Waiting, unsaved: peek.Unsaved, unsavedFor: peek.UnsavedFor, halted: peek.Halted}
+		if peek.Err != nil {
+			p = s.open[signCodes[i]]
+			p.unknown = true
+		}
+		if p != (progress{}) {
+			open[signCodes[i]] = p
+			s.changed.Add(signCodes[i])
+		}
+	}
+	s.open, s.nextLook = open, time.Now().Add(min(lookRest*time.Since(started), 10*time.Second))
+	return open
+}
+
+// Report gathers the status. It follows an event's way, journals first, so that
+// none slips from a place not yet seen to one already passed. With exact, and no
+// backlog on this node, it waits to be sure of every other place.
+func (s *Service) Report(ctx context.Context, exact bool, allows func(signCode string) bool) Report {
+	exact = exact && s.Forwarder.Load().Backlog == 0
+	if exact {
+		_ = s.Forwarder.Release(ctx) // what it cannot release shows as unsaved
+	}
+	r := Report{Status: wire.Status{Version: s.Nodes.Self.Version, Hot: []wire.HotSeries{}, Problems: []string{}}}
+	own := s.Forwarder.Backlogs()
+	var sure bool
+	r.Nodes, sure = s.Nodes.List(ctx, exact)
+	if sure {
+		waiting, cancel := context.WithTimeout(ctx, barrierWait)
+		sure = s.Watcher.Barrier(waiting) == nil
+		cancel()
+	}
+	backlogs := map[string]int64{}
+	for signCode, waiting := range own {
+		backlogs[signCode] = waiting.Events
+	}
+	for signCode, p := range s.look(ctx, exact) {
+		// An entry of a producer is one event. This node's own are counted above.
+		if foreign := p.waiting - own[signCode].Entries; foreign > 0 {
+			backlogs[signCode] += foreign
+		}
+		r.Unsaved += p.unsaved
+		r.CheckpointAge, sure = max(r.CheckpointAge, p.unsavedFor), sure && !p.unknown
+		if p.halted != "" && allows(signCode) {
+			r.Halted++
+			r.Problems = append(r.Problems, fmt.Sprintf("series %q is halted: %s", signCode, p.halted))
+		}
+	}
+	for signCode, backlog := range backlogs {
+		if r.Backlog += backlog; allows(signCode) {
+			r.Hot = append(r.Hot, wire.HotSeries{SignCode: signCode, Backlog: backlog})
+		}
+	}
+	slices.SortFunc(r.Hot, func(a, b wire.HotSeries) int {
+		return cmp.Or(cmp.Compare(b.Backlog, a.Backlog), cmp.Compare(a.SignCode, b.SignCode))
+	})
+	r.Hot = r.Hot[:min(len(r.Hot), maxHot)]
+	sure = s.addNodes(&r) && sure
+	s.addStores(ctx, &r, allows)
+	r.Drained = sure && r.Backlog == 0 && r.Unsaved == 0 && r.Halted == 0 && r.Stores.Redis.Up && r.Stores.SQL.Up
+	return r
+}
+
+// addNodes adds the other nodes' journals, and says whether all are accounted for.
+func (s *Service) addNodes(r *Report) (accounted bool) {
+	accounted = true
+	var backlog, held int64
+	for _, node := range r.Nodes {
+		backlog, held = backlog+node.Backlog, held+node.JournalEvents-node.Backlog
+		if gone := node.State == nodes.Vanished || node.State == nodes.Stopped; gone && nodes.MayHoldEvents(node) {
+			accounted = false
+			r.Problems = append(r.Problems, fmt.Sprintf("node %s on %s has %s, and its journal may hold events (%d when last seen); start it again with the same --data",
+				node.ID, node.Host, node.State, node.JournalEvents))
+		}
+	}
+	// The streams and the journals hold some of the same events.
+	r.Backlog, r.Unsaved = max(r.Backlog, backlog), max(r.Unsaved, held)
+	return accounted
+}
+
+func (s *Service) addStores(ctx context.Context, r *Report, allows func(string) bool) {
+	health := func(kind string, err error) wire.Store {
+		if err != nil {
+			return wire.Store{Kind: kind, Error: err.Error()}
+		}
+		return wire.Store{Kind: kind, Up: true}
+	}
+	r.Stores = wire.Stores{SQL: health(s.DB.Kind(), s.Catalog.Refresh(ctx)), Redis: health(s.Scripts.Kind, s.Scripts.Breaker.Err())}
+	for _, signCode := range s.Catalog.SignCodes() {
+		if allows(signCode) {
+			r.Series++
+		}
+	}
+	r.Problems = slices.Concat(r.Problems, s.Forwarder.Damage(), s.Troubles.List(allows))
+	slices.Sort(r.Problems)
+	r.Problems = append([]string{}, r.Problems[:min(len(r.Problems), maxProblems)]...)
+}

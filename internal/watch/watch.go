@@ -1,0 +1,189 @@
+// Package watch finds the series that have work, without reading idle streams.
+//
+// Redis reports each changed stream where it allows client tracking. A slow
+// sweep over all streams is the safety net, and a quick one follows any gap in
+// the reports.
+package watch
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/rollupd/rollupd/internal/catalog"
+	"github.com/rollupd/rollupd/internal/event"
+	"github.com/rollupd/rollupd/internal/pace"
+	"github.com/rollupd/rollupd/internal/redisconn"
+	"github.com/rollupd/rollupd/scripts"
+)
+
+// Reason is why a series needs a look.
+type Reason int
+
+// The reasons.
+const (
+	// Changed means that it may have entries to count or blocks to save.
+	Changed Reason = iota
+	// Due means that ids or buckets should leave Redis.
+	Due
+	// Unknown means that Redis has it and the catalog does not.
+	Unknown
+)
+
+// A slow sweep rests this many times as long as it works.
+const (
+	restTracked   = 200
+	restUntracked = 10
+)
+
+// Watcher is safe for concurrent use once it runs.
+type Watcher struct {
+	scripts  *scripts.Scripts
+	catalog  *catalog.Catalog
+	troubles *pace.Troubles
+	tracker  *redisconn.Tracker
+
+	mu          sync.RWMutex
+	subscribers map[*func(string, Reason)]bool
+
+	sweepNow pace.Signal
+	// asked and swept count the quick sweeps that were asked for and are done.
+	asked, swept atomic.Int64
+	gaps         atomic.Int64
+}
+
+// New returns a watcher whose reports last until ctx ends.
+func New(ctx context.Context, s *scripts.Scripts, c *catalog.Catalog, troubles *pace.Troubles) *Watcher {
+	w := &Watcher{scripts: s, catalog: c, troubles: troubles, sweepNow: pace.NewSignal(), subscribers: map[*func(string, Reason)]bool{}}
+	w.SweepNow()
+	w.tracker = s.Track(ctx, s.StreamPrefix(), func(keys []string) {
+		for _, key := range keys {
+			if signCode, ok := s.SignCodeOf(key); ok && event.CheckSignCode([]byte(signCode)) == nil {
+				w.Hint(signCode)
+			}
+		}
+	}, w.Gap)
+	return w
+}
+
+// Subscribe has hint called, quickly and from any goroutine, until cancel.
+func (w *Watcher) Subscribe(hint func(signCode string, why Reason)) (cancel func()) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.subscribers[&hint] = true
+	return func() {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		delete(w.subscribers, &hint)
+	}
+}
+
+func (w *Watcher) tell(signCode string, why Reason) {
+	w.mu.RLock()
+	defer w.mu.RUnlock()
+	for hint := range w.subscribers {
+		(*hint)(signCode, why)
+	}
+}
+
+// Hint reports a changed series.
+func (w *Watcher) Hint(signCode string) { w.tell(signCode, Changed) }
+
+// Added reports an entry that this node has added, unless Redis does.
+func (w *Watcher) Added(signCode string) {
+	if !w.tracker.Active() {
+		w.Hint(signCode)
+	}
+}
+
+// SweepNow asks for a quick sweep.
+func (w *Watcher) SweepNow() {
+	w.asked.Add(1)
+	w.sweepNow.Send()
+}
+
+// Gap reports that Redis may have lost data, or changes may have gone unreported.
+func (w *Watcher) Gap() {
+	w.gaps.Add(1)
+	w.SweepNow()
+}
+
+// Gaps counts the calls of Gap.
+func (w *Watcher) Gaps() int64 { return w.gaps.Load() }
+
+// blind says whether others can add entries that nothing reports.
+func (w *Watcher) blind() bool {
+	return !w.tracker.Active() && w.scripts.Kind != redisconn.KindEmbedded
+}
+
+// Barrier returns once every entry added before the call has been reported.
+func (w *Watcher) Barrier(ctx context.Context) error {
+	if err := w.tracker.Barrier(ctx); err != nil {
+		return err
+	}
+	if w.blind() {
+		w.SweepNow()
+	}
+	asked := w.asked.Load()
+	return pace.Until(ctx, func() (bool, error) { return w.swept.Load() >= asked, w.scripts.Breaker.Err() })
+}
+
+// Run sweeps until ctx ends.
+func (w *Watcher) Run(ctx context.Context) {
+	var slow sync.WaitGroup
+	defer slow.Wait()
+	slow.Go(func() {
+		for pace.Sleep(ctx, time.Second) {
+			w.troubles.Note(ctx, "sweep the streams", "", w.sweep(ctx, true))
+		}
+	})
+	for w.sweepNow.Wait(ctx, 250*time.Millisecond) {
+		if asked := w.asked.Load(); asked > w.swept.Load() && w.sweep(ctx, false) == nil {
+			w.swept.Store(asked)
+		}
+	}
+}
+
+func (w *Watcher) sweep(ctx context.Context, slowly bool) error {
+	started := time.Now()
+	return w.scripts.EachStream(ctx, func(found []string) error {
+		signCodes := found[:0]
+		for _, signCode := range found {
+			if err := event.CheckSignCode([]byte(signCode)); err != nil {
+				w.troubles.Note(ctx, "count", signCode, fmt.Errorf("its stream is left alone: %w", err))
+			} else {
+				signCodes = append(signCodes, signCode)
+			}
+		}
+		for i, peek := range w.scripts.PeekAll(ctx, signCodes) {
+			w.look(signCodes[i], peek)
+		}
+		if slowly {
+			rest := time.Duration(restTracked)
+			if w.blind() {
+				rest = restUntracked
+			}
+			// The cap keeps one slow reply from stopping the sweep for long.
+			pace.Sleep(ctx, min(rest*time.Since(started), 10*time.Millisecond*time.Duration(len(found))))
+			started = time.Now()
+		}
+		return ctx.Err()
+	})
+}
+
+func (w *Watcher) look(signCode string, peek scripts.Peek) {
+	if peek.State == nil || peek.Waiting > 0 || peek.Blocks > 0 {
+		w.tell(signCode, Changed)
+	}
+	if peek.State == nil || !w.catalog.Loaded() {
+		return
+	}
+	if _, known := w.catalog.Lookup(signCode); !known {
+		w.tell(signCode, Unknown)
+	}
+	if peek.State.Due(w.catalog.Retention(signCode)) <= time.Now().UnixMilli() {
+		w.tell(signCode, Due)
+	}
+}

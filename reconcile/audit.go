@@ -1,0 +1,47 @@
+package reconcile
+
+import (
+	"context"
+	"time"
+
+	"github.com/rollupd/rollupd/internal/sqlstore"
+)
+
+const auditRetry = time.Minute
+
+// audit runs the scheduled audit when its time has come since the last one began.
+// That also makes up for a night when no reconciler ran.
+func (r *Reconciler) audit(ctx context.Context) {
+	if time.Now().Before(r.nextAudit) || !r.storesUp() {
+		return
+	}
+	r.locked(ctx, "audit", func() {
+		last, err := sqlstore.LastScheduledAudit(ctx, r.DB)
+		if r.nextAudit = r.AuditSchedule.Next(last); err == nil && !time.Now().Before(r.nextAudit) {
+			err = r.runAudit(ctx)
+		}
+		if r.Troubles.Note(ctx, "run the scheduled audit", "", err); err != nil {
+			r.nextAudit = time.Now().Add(auditRetry)
+		}
+	})
+}
+
+func (r *Reconciler) runAudit(ctx context.Context) error {
+	report, err := r.Auditor.Scheduled(ctx)
+	if err != nil {
+		return err
+	}
+	log := r.Log.Info
+	if report.Found > 0 {
+		log = r.Log.Warn
+	}
+	log("audit done", "report", report.ID, "series", report.Series, "events", report.Events, "differences", report.Found, "repaired", report.Repaired)
+	return nil
+}
+
+// rebuild runs the rebuilds that wait, also one that a crash cut short.
+func (r *Reconciler) rebuild(ctx context.Context) {
+	for _, signCode := range r.Catalog.Rebuilding() {
+		r.locked(ctx, "rebuild:"+signCode, func() { r.note(ctx, "rebuild", signCode, r.Auditor.Rebuild(ctx, signCode)) })
+	}
+}

@@ -1,0 +1,89 @@
+package reconcile
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/rollupd/rollupd/internal/checkpoint"
+	"github.com/rollupd/rollupd/internal/watch"
+	"github.com/rollupd/rollupd/scripts"
+)
+
+// A round over many small series costs SQL several rows for each, however few
+// their events. Resting in proportion keeps that to a share of the machine.
+const (
+	smallRest   = 4
+	longestRest = 10 * time.Second
+)
+
+// saves holds the series that may have blocks to save.
+type saves struct {
+	changed, large watch.Set
+	// alone has the series that saveLarge has in hand.
+	alone     sync.Map
+	restUntil time.Time
+}
+
+func (r *Reconciler) saveSmall(ctx context.Context) {
+	if r.changed.Empty() || !r.storesUp() || time.Now().Before(r.restUntil) {
+		return
+	}
+	r.locked(ctx, "save", func() {
+		started := time.Now()
+		r.saveShared(ctx)
+		r.restUntil = time.Now().Add(min(smallRest*time.Since(started), longestRest))
+	})
+}
+
+func (r *Reconciler) saveShared(ctx context.Context) {
+	signCodes := slices.DeleteFunc(r.changed.Take(), func(signCode string) bool {
+		_, taken := r.alone.Load(signCode)
+		return taken
+	})
+	for some := range slices.Chunk(signCodes, checkpoint.SharedSeries) {
+		for i, result := range r.Saver.SaveShared(ctx, some) {
+			if result.Large {
+				r.alone.Store(some[i], true)
+				r.large.Add(some[i])
+			} else {
+				r.settle(ctx, some[i], result)
+			}
+		}
+	}
+}
+
+func (r *Reconciler) settle(ctx context.Context, signCode string, result checkpoint.Result) {
+	r.note(ctx, "save", signCode, result.Err)
+	if (result.Left || result.Err != nil) && !errors.Is(result.Err, scripts.ErrHalted) {
+		r.changed.Add(signCode)
+	}
+}
+
+func (r *Reconciler) saveLarge(ctx context.Context) {
+	if !r.large.Empty() && r.storesUp() {
+		r.locked(ctx, "save-large", func() { r.saveAlone(ctx) })
+	}
+}
+
+// saveAlone gives each large series a transaction, and goes round again at once
+// while any is behind. One that stays busy stays in the set.
+func (r *Reconciler) saveAlone(ctx context.Context) {
+	for behind := true; behind && ctx.Err() == nil; {
+		behind = false
+		for _, signCode := range r.large.Take() {
+			result, done := r.Saver.SaveAlone(ctx, signCode)
+			if result.Err == nil && result.Large {
+				behind = behind || !done
+				r.large.Add(signCode)
+				continue
+			}
+			// It may have changed while it was in hand, and that hint was dropped.
+			result.Left = true
+			r.alone.Delete(signCode)
+			r.settle(ctx, signCode, result)
+		}
+	}
+}

@@ -1,0 +1,193 @@
+package worker
+
+import (
+	"encoding/json"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/rollupd/rollupd/internal/block"
+	"github.com/rollupd/rollupd/internal/event"
+	"github.com/rollupd/rollupd/internal/idtable"
+	"github.com/rollupd/rollupd/internal/redisstore"
+	"github.com/rollupd/rollupd/internal/series"
+	"github.com/rollupd/rollupd/internal/stats"
+)
+
+// standing is where an id stands as a slice is read through.
+type standing struct {
+	taken, voided bool
+	revision      uint64
+	// corrected means that this slice has withdrawn the ledger's copies.
+	corrected bool
+	// current is the item of this slice that is counted under the id.
+	current *item
+}
+
+// plan is one attempt at a slice: the fate of each item, and the writes for it.
+type plan struct {
+	tally series.Tally
+	body  *block.Body
+	// entered are the items that enter the ledger, and added the samples of those
+	// that are still counted at the end of the slice.
+	entered []*item
+	added   []*stats.Sample
+	// withdrawn are copies from earlier slices that leave the totals, and
+	// correctors the items that make them.
+	withdrawn  []*event.Event
+	correctors []*item
+
+	ids    []idtable.Entry
+	newest idtable.Horizon
+
+	change    stats.Change
+	edits     redisstore.Edits
+	newGroups int
+}
+
+// decide gives each item its fate, in stream order.
+func (t *turn) decide() *plan {
+	p := &plan{
+		tally: t.tally.Clone(), body: block.NewBody(t.bytes + 2*len(t.items)), newest: idtable.NoHorizon(),
+		entered: make([]*item, 0, len(t.items)),
+	}
+	for i := range t.items {
+		it := &t.items[i]
+		if it.first == it {
+			if it.standing = (standing{taken: it.known}); it.history != nil {
+				it.voided, it.revision = it.history.Voided(), it.history.Revision()
+			}
+		}
+		switch id := it.first; {
+		case it.malformed:
+			t.reject(p, it)
+		case it.Kind == event.Void && it.err == nil:
+			if id.taken && !id.voided {
+				p.withdraw(it, event.Voided)
+				id.voided = true
+			}
+		case it.Kind != event.Void && id.taken && (id.voided || it.Revision <= id.revision):
+			p.tally.Duplicates++
+		case it.err != nil:
+			t.reject(p, it)
+		default:
+			if id.taken {
+				p.withdraw(it, event.Revised)
+			}
+			id.taken, id.revision, id.current = true, it.Revision, it
+			p.enter(&it.Event, it.raw)
+			p.entered = append(p.entered, it)
+		}
+	}
+	p.added, p.ids = make([]*stats.Sample, 0, len(p.entered)), make([]idtable.Entry, 0, len(p.entered))
+	for i := range t.items {
+		if id := &t.items[i]; id.first == id {
+			p.conclude(id)
+		}
+	}
+	return p
+}
+
+func (p *plan) enter(e *event.Event, raw []byte) {
+	p.body.AddEntry(e, raw)
+	p.tally.Record(e)
+}
+
+// withdraw takes out the copies that are counted under by's id.
+func (p *plan) withdraw(by *item, kind event.Kind) {
+	id := by.first
+	record := func(copied *event.Event) {
+		withdrawal := event.Event{ID: copied.ID, Time: copied.Time, Revision: copied.Revision, Arrival: by.Arrival, Kind: kind}
+		if kind == event.Voided {
+			withdrawal.Text = by.Text
+		}
+		p.enter(&withdrawal, nil)
+	}
+	if id.current != nil {
+		record(&id.current.Event)
+		id.current = nil
+	}
+	if id.history == nil || id.corrected {
+		return
+	}
+	id.corrected, p.correctors = true, append(p.correctors, by)
+	for _, c := range id.history.Copies {
+		if c.Withdrawal == nil {
+			record(c.Event)
+			p.withdrawn = append(p.withdrawn, c.Event)
+		}
+	}
+}
+
+// conclude notes what the slice leaves of one id.
+func (p *plan) conclude(id *item) {
+	if id.current != nil {
+		p.added = append(p.added, &id.current.sample)
+	}
+	switch {
+	case id.corrected && id.history.Revision() == 0:
+		p.ids = append(p.ids, idtable.Entry{Fingerprint: id.fp, Tag: idtable.TagCorrected})
+	case id.known || !id.taken:
+	case id.voided || id.revision > 0:
+		p.ids = append(p.ids, idtable.Entry{Fingerprint: id.fp, Tag: idtable.TagPinned})
+	default:
+		p.ids = append(p.ids, idtable.Entry{Fingerprint: id.fp})
+		p.newest.Raise(idtable.Horizon{Time: id.current.Time.Sec, Arrival: id.current.Arrival})
+	}
+}
+
+// tagIDs enters the plan's ids in the table of the state that it leads to.
+func (p *plan) tagIDs(next *series.State, policy idtable.Policy) {
+	var plain int64
+	for _, entry := range p.ids {
+		if entry.Tag == 0 {
+			plain++
+		}
+	}
+	next.IDs.Pinned += int64(len(p.ids)) - plain
+	if plain == 0 {
+		return
+	}
+	tag := next.IDs.Admit(policy, plain, next.Seq, p.newest)
+	for i := range p.ids {
+		if p.ids[i].Tag == 0 {
+			p.ids[i].Tag = tag
+		}
+	}
+}
+
+func (t *turn) reject(p *plan, it *item) {
+	reject := block.Reject{MessageID: string(it.ID), Reason: it.err.Error(), Arrival: it.Arrival, Journal: it.journal, Pos: it.pos, Index: it.index}
+	switch {
+	case it.Kind == event.Void:
+		reject.Reason = "the void failed: " + reject.Reason
+	case !it.malformed:
+		reject.Event = it.AppendJSON(nil, t.signCode)
+	case it.fields != nil:
+		reject.Event = entryAsJSON(it.fields, t.signCode)
+	}
+	p.body.AddReject(reject)
+	p.tally.Rejected++
+	if it.journal != 0 {
+		mark := p.tally.Mark(it.journal)
+		mark.RejectPos = max(mark.RejectPos, it.pos)
+		p.tally.SetMark(mark)
+	}
+}
+
+// entryAsJSON shows a malformed entry as it was written. It leaves out one that
+// would not read back as the same text, or that is past an event's size.
+func entryAsJSON(fields []string, signCode string) []byte {
+	object, size := map[string]string{"signCode": signCode}, 0
+	for pair := range slices.Chunk(fields, 2) {
+		if _, twice := object[pair[0]]; twice && pair[0] != "signCode" || !utf8.ValidString(pair[0]) || !utf8.ValidString(pair[1]) {
+			return nil
+		}
+		object[pair[0]] = pair[1]
+		size += len(pair[0]) + len(pair[1])
+	}
+	if size > 2*event.MaxBytes {
+		return nil
+	}
+	text, _ := json.Marshal(object) // a map of strings always marshals
+	return text
+}

@@ -1,0 +1,231 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/rollupd/rollupd/internal/block"
+	"github.com/rollupd/rollupd/internal/fault"
+	"github.com/rollupd/rollupd/internal/idtable"
+	"github.com/rollupd/rollupd/internal/packed"
+	"github.com/rollupd/rollupd/internal/series"
+	"github.com/rollupd/rollupd/internal/sqldb"
+	"github.com/rollupd/rollupd/internal/sqlstore"
+	"github.com/rollupd/rollupd/internal/stats"
+	"github.com/rollupd/rollupd/scripts"
+)
+
+// turn counts one slice of one series.
+type turn struct {
+	*worker
+	signCode string
+	habits
+	// upkeep asks for upkeep, and is still set afterwards if more is needed.
+	upkeep bool
+	// more asks for another turn at once.
+	more          bool
+	aside, inPool bool
+	saved         bool
+
+	slice     *scripts.Slice
+	logic     *stats.Logic
+	retention series.Retention
+	now       time.Time
+	*gathered
+}
+
+func (t *turn) run(ctx context.Context) error {
+	defer t.leavePool()
+	size := quietSlice
+	if t.hot {
+		size = hotSlice
+	}
+	var err error
+	t.slice, err = t.Scripts.Read(ctx, t.signCode, size, t.upkeep)
+	switch {
+	case errors.Is(err, scripts.ErrNothingToDo):
+		t.upkeep, t.hot = false, false
+		return nil
+	case errors.Is(err, scripts.ErrNeedsRestore):
+		t.more = true
+		return t.Restorer.Restore(ctx, t.signCode, scripts.IfMissing)
+	case err == nil:
+		err = t.work(ctx)
+	}
+	if errors.Is(err, packed.ErrDamaged) {
+		// Something has written over the series' keys.
+		return errors.Join(err, t.Restorer.Restore(ctx, t.signCode, scripts.Always))
+	}
+	return err
+}
+
+func (t *turn) work(ctx context.Context) (err error) {
+	t.now, t.retention = time.Now(), t.Catalog.Retention(t.signCode)
+	t.more, t.hot = t.slice.Full, t.slice.Full
+	if t.logic, err = t.Catalog.Logic(ctx, t.slice.State.Shape); err != nil {
+		return err
+	}
+	if len(t.slice.Entries) > 0 {
+		// A plug-in may spin, and must not do so in a place that others need.
+		if t.slice.Full && t.logic.Kind != stats.Plugin {
+			t.stepAside(ctx, t)
+			t.hotPool <- struct{}{}
+			t.inPool = true
+		}
+		if err := t.count(ctx); err != nil {
+			return err
+		}
+	}
+	return t.keepUp(ctx)
+}
+
+func (t *turn) leavePool() {
+	if t.inPool {
+		t.inPool = false
+		<-t.hotPool
+	}
+}
+
+func (t *turn) count(ctx context.Context) error {
+	t.take()
+	defer t.release()
+	if err := t.gather(); err != nil {
+		return err
+	}
+	if chosen, err := t.choose(ctx); err != nil {
+		return err
+	} else if chosen {
+		return scripts.ErrConflict
+	}
+	t.evaluate()
+	if err := t.findRepeats(ctx); err != nil {
+		return err
+	}
+	// Each pass that does not end the loop has ruled out at least one event.
+	for {
+		if err := t.loadHistories(ctx); err != nil {
+			return err
+		}
+		p := t.decide()
+		if failed, err := t.compute(ctx, p); err != nil {
+			return err
+		} else if failed {
+			continue
+		}
+		repeats, err := t.apply(ctx, p)
+		if len(repeats) == 0 {
+			return err
+		}
+		t.repeating = true
+		for _, fp := range repeats {
+			t.lead(fp).known = true
+		}
+	}
+}
+
+// choose lets the first event of an undefined or deleted series define it, which
+// starts a new chain. It says whether it did.
+func (t *turn) choose(ctx context.Context) (bool, error) {
+	state := t.slice.State
+	if !state.Open && !state.Deleted {
+		return false, nil
+	}
+	for i := range t.items {
+		it := &t.items[i]
+		logicType := stats.SeriesLogicType(it.Logic)
+		if _, err := stats.KindOf(logicType); err != nil || it.malformed || logicType == t.logic.LogicType {
+			logicType = ""
+		}
+		if logicType == "" && !state.Deleted {
+			if !it.malformed && t.logic.Admit(&it.Event) == nil {
+				break
+			}
+			continue
+		}
+		err := t.Definer.Choose(ctx, t.signCode, logicType)
+		if fault.KindOf(err) != fault.Invalid {
+			return true, err
+		}
+		if it.err = err; state.Deleted {
+			return true, t.Definer.Choose(ctx, t.signCode, "")
+		}
+	}
+	return false, nil
+}
+
+// apply sends the plan to Redis, and returns the repeats that stopped it.
+func (t *turn) apply(ctx context.Context, p *plan) ([]idtable.Fingerprint, error) {
+	if err := t.makeRoom(ctx, len(p.ids)); err != nil {
+		return nil, err
+	}
+	before := t.slice.State
+	next := before.Clone()
+	next.Checkpoint, next.Tally, next.Cursor = before.Next(), p.tally, t.cursor
+	next.Open = before.Open && p.tally.Entries == 0
+	next.Groups += int64(p.newGroups)
+	if len(p.change.Set) > 0 {
+		next.CorrectedSeq = next.Seq
+	}
+	if p.tally.Entries > before.Entries {
+		next.NoteChange(t.now.Unix())
+	}
+	p.tagIDs(next, t.retention.IDs)
+	outcome := scripts.Outcome{
+		State: next, IDs: next.IDs.Arrange(p.ids), Edits: &p.edits,
+		Head: block.EncodeHead(before.Token, next, t.now.Unix(), p.change), Body: p.body.Bytes(),
+	}
+	started := time.Now()
+	repeats, err := t.Scripts.Apply(ctx, t.slice, outcome)
+	t.Metrics.ScriptSeconds.Observe(time.Since(started).Seconds())
+	if err != nil || len(repeats) > 0 {
+		return repeats, err
+	}
+	t.Counted(t.signCode, &next.Tally)
+	t.Metrics.Counted.Add(float64(len(p.entered)))
+	t.Metrics.Repeated.Add(float64(next.Duplicates - before.Duplicates))
+	t.Metrics.Rejected.Add(float64(next.Rejected - before.Rejected))
+	if len(t.items) > 0 {
+		t.Metrics.LagSeconds.Observe(time.Since(time.UnixMilli(t.items[0].Arrival)).Seconds())
+	}
+	return nil, nil
+}
+
+// inSQL runs read on a snapshot. It leaves the hot pool, which is for work that
+// does not wait.
+func (t *turn) inSQL(ctx context.Context, read func(tx *sqldb.Tx) error) error {
+	t.leavePool()
+	if err := t.Restorer.Require(ctx); err != nil {
+		return err
+	}
+	return t.DB.Read(ctx, read)
+}
+
+// inSavedSQL runs read on a snapshot that has all that Redis has counted, so that
+// SQL alone can answer.
+func (t *turn) inSavedSQL(ctx context.Context, read func(tx *sqldb.Tx) error) error {
+	t.leavePool()
+	if !t.saved && t.slice.Saved < t.slice.State.Seq {
+		if err := t.Saver.Save(ctx, t.signCode); err != nil {
+			return err
+		}
+	}
+	t.saved = true
+	var row *sqlstore.Series
+	err := t.inSQL(ctx, func(tx *sqldb.Tx) (err error) {
+		if row, err = sqlstore.GetSeries(ctx, tx, t.signCode); err != nil {
+			return err
+		}
+		if row == nil || row.Checkpoint != t.slice.State.Checkpoint {
+			return scripts.ErrConflict
+		}
+		return read(tx)
+	})
+	if errors.Is(err, scripts.ErrConflict) {
+		if _, err := t.Saver.Verify(ctx, t.signCode, row); err != nil {
+			return fmt.Errorf("compare Redis with SQL: %w", err)
+		}
+	}
+	return err
+}

@@ -1,0 +1,92 @@
+package worker
+
+import (
+	"context"
+
+	"github.com/rollupd/rollupd/internal/redisstore"
+	"github.com/rollupd/rollupd/internal/series"
+	"github.com/rollupd/rollupd/internal/stats"
+)
+
+// maxEvictions bounds the fields that one call deletes.
+const maxEvictions = 8192
+
+// makeRoom grows the id table until it can take n more.
+func (t *turn) makeRoom(ctx context.Context, n int) error {
+	for {
+		next := t.slice.State.Clone()
+		sources := next.IDs.Grow(n)
+		if sources == nil {
+			return nil
+		}
+		if err := t.rewriteIDs(ctx, next, sources); err != nil {
+			return err
+		}
+	}
+}
+
+func (t *turn) rewriteIDs(ctx context.Context, next *series.State, sources []uint32) error {
+	values, err := t.Scripts.ReadShards(ctx, t.signCode, sources)
+	if err != nil {
+		return err
+	}
+	var edits redisstore.Edits
+	edits.PutShards(next.IDs.Rewrite(sources, values))
+	return t.Scripts.Edit(ctx, t.slice, next, &edits)
+}
+
+// keepUp takes one step of letting old ids and buckets leave Redis.
+func (t *turn) keepUp(ctx context.Context) error {
+	t.upkeep = false
+	now := t.now.UnixMilli()
+	// Without the catalog, the series' own window is not known.
+	if t.slice.State.Due(t.retention) > now || !t.Catalog.Loaded() {
+		return nil
+	}
+	next := t.slice.State.Clone()
+	next.IDs.Forget(t.retention.IDs, now, t.slice.Saved)
+	if sources := next.IDs.Tidy(); sources != nil {
+		t.upkeep, t.more = true, true
+		return t.rewriteIDs(ctx, next, sources)
+	}
+	// With blocks waiting, only the buckets that changed before the last saved
+	// one are known to be saved.
+	if next.EvictionDue(t.retention) > now || t.slice.Saved < next.Seq && next.OldestChange >= t.slice.SavedAt-clockSkew {
+		return nil
+	}
+	return t.evict(ctx, next)
+}
+
+// clockSkew allows, in seconds, for the clocks of workers that took turns.
+const clockSkew = 60
+
+func (t *turn) evict(ctx context.Context, next *series.State) error {
+	expired := t.now.Add(-t.retention.Buckets).Unix()
+	if t.slice.Saved < next.Seq {
+		expired = min(expired, t.slice.SavedAt-clockSkew)
+	}
+	var edits redisstore.Edits
+	next.OldestChange = 0
+	for _, g := range stats.Stored {
+		_, buckets, err := t.Scripts.View(ctx, t.signCode, g, nil)
+		if err != nil {
+			return err
+		}
+		for label, raw := range buckets {
+			bucket, err := t.logic.ParseCached(raw.Sum, raw.Rest)
+			if err != nil {
+				return err
+			}
+			if bucket.Changed >= expired || edits.Size >= maxEvictions {
+				next.NoteChange(bucket.Changed)
+				continue
+			}
+			edits.PutBucket(g, label, stats.Cached{})
+			next.Floor[g] = max(next.Floor[g], bucket.Start)
+		}
+	}
+	if edits.Size >= maxEvictions {
+		t.upkeep, t.more = true, true
+	}
+	return t.Scripts.Edit(ctx, t.slice, next, &edits)
+}
