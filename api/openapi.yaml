@@ -198,7 +198,7 @@ paths:
         - name: top
           in: query
           description: With `groupBy`, keep this many of the largest groups, and join the rest as `other`.
-          schema: {type: integer, minimum: 1}
+          schema: {type: integer, minimum: 1, maximum: 100}
         - $ref: "#/components/parameters/cursor"
         - name: format
           in: query
@@ -207,6 +207,8 @@ paths:
       responses:
         "200":
           description: The buckets.
+          headers:
+            Rollupd-Stale: {$ref: "#/components/headers/Stale"}
           content:
             application/json: {schema: {$ref: "#/components/schemas/Rollups"}}
             text/csv: {schema: {type: string}}
@@ -247,6 +249,8 @@ paths:
       responses:
         "200":
           description: The events.
+          headers:
+            Rollupd-Stale: {$ref: "#/components/headers/Stale"}
           content:
             application/json: {schema: {$ref: "#/components/schemas/EventList"}}
             text/csv: {schema: {type: string}}
@@ -798,6 +802,11 @@ components:
       description: The `next` of the page before.
       schema: {type: string}
 
+  headers:
+    Stale:
+      description: Set on CSV and NDJSON when Redis is down, and the reply comes from SQL.
+      schema: {type: string}
+
   responses:
     Problem:
       description: The cause, and the way out.
@@ -1017,6 +1026,7 @@ components:
       properties:
         events: {type: array, items: {$ref: "#/components/schemas/Event"}}
         next: {type: string}
+        stale: {type: boolean, description: "Redis is down, and the reply comes from SQL."}
     Reject:
       type: object
       required: [id, error, arrivedAt]
@@ -1046,7 +1056,7 @@ components:
       type: object
       required: [messageIds, reason]
       properties:
-        messageIds: {type: array, items: {type: string}}
+        messageIds: {type: array, maxItems: 10000, items: {type: string}}
         reason: {type: string}
     VoidReply:
       type: object

@@ -67,6 +67,9 @@ func (c *eventsListCmd) Run(ctx context.Context, server *client.Client, con *con
 }
 
 func printEvents(con *console, format output, list wire.EventList) error {
+	if list.Stale {
+		con.notef(staleNote)
+	}
 	if format.wantsJSON() {
 		return con.json(list)
 	}

@@ -42,7 +42,7 @@ func (c *queryCmd) Run(ctx context.Context, server *client.Client, con *console)
 		return err
 	}
 	if rollups.Stale {
-		con.notef("Redis is down: these totals come from SQL, and may lack the newest events.")
+		con.notef(staleNote)
 	}
 	if c.Format == "json" {
 		return con.json(rollups)
@@ -67,6 +67,8 @@ func (c *queryCmd) Run(ctx context.Context, server *client.Client, con *console)
 	row("total", "", statsCells(rollups.Total)...)
 	return t.Flush()
 }
+
+const staleNote = "Redis is down: this comes from SQL, and may lack the newest events."
 
 var statsHeader = []any{"VALUE", "COUNT", "SUM", "MIN", "MAX"}
 

@@ -100,9 +100,9 @@ func (c *clocks) studyOrder(ctx context.Context) error {
 		if c.orders[t] == nil {
 			c.orders[t] = &rowOrder{}
 		}
-		if n, _, _ := c.instants(t.zone, stamp); n > 0 {
-			c.orders[t].add(stamp.Time, n == 2)
-		}
+		// A time that the clocks skip still shows whether the file is in order.
+		n, _, _ := c.instants(t.zone, stamp)
+		c.orders[t].add(stamp.Time, n == 2)
 		return nil
 	})
 }
