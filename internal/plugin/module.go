@@ -20,8 +20,8 @@ import (
 // milliseconds to replace.
 const maxTraps = 32
 
-// ErrNotTried is the failure of the events that a batch had no time left for.
-var ErrNotTried = errors.New("not tried, since it was too slow or crashed too often on other events of the batch; retry the rejects")
+// errNotTried is the failure of the events that a batch had no time left for.
+var errNotTried = errors.New("not tried, since it was too slow or crashed too often on other events of the batch; retry the rejects")
 
 // Module is a compiled aggregator. It is safe for concurrent use. An empty
 // state stands for no events.
@@ -74,7 +74,7 @@ func (m *Module) Fold(events []Input) (state []byte, failed map[int]error, err e
 			continue
 		}
 		if ticksLeft <= 0 || traps >= maxTraps {
-			fail(start, end, ErrNotTried)
+			fail(start, end, errNotTried)
 			continue
 		}
 		x := &exchange{events: events[start:end], allowed: ticksLeft}

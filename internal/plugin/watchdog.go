@@ -2,7 +2,6 @@ package plugin
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 )
@@ -22,10 +21,8 @@ const (
 )
 
 var (
-	// ErrTime is in the error of a call that was stopped at a limit of time.
-	ErrTime    = errors.New("out of time")
-	errSpins   = fmt.Errorf("%w: it ran for more than %s on one step", ErrTime, MaxStepTime)
-	errTooSlow = fmt.Errorf("%w: a batch has %s, and %s for each event", ErrTime, foldTime, eventTime)
+	errSpins   = fmt.Errorf("it ran for more than %s on one step", MaxStepTime)
+	errTooSlow = fmt.Errorf("it used up the time for a batch (%s, and %s for each event)", foldTime, eventTime)
 )
 
 // watch returns the context for a call, which ends when the module takes stall
