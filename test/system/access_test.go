@@ -73,6 +73,7 @@ var accessRules = map[string]string{
 	"GET /healthz":                           "public",
 	"GET /readyz":                            "public",
 	"GET /openapi.yaml":                      "public",
+	"GET /assets/*":                          "public",
 	"GET /":                                  "public",
 }
 
@@ -140,7 +141,7 @@ func TestEveryRouteChecksTheKeyItsScopeAndItsPrefixes(t *testing.T) {
 				strings.Contains(reply.Body, "is not a path"), "%s: %d %.300s", route, reply.Status, reply.Body)
 		}
 		if scope == "public" {
-			call("", noKey).Expect(200)
+			n.Request(method, strings.Replace(pattern, "*", "icon.svg", 1), "", noKey...).Expect(200)
 			continue
 		}
 		for _, header := range [][]string{noKey, revoked, bearing("wrong"), {"Authorization", "Basic " + accessAdminKey}} {
@@ -186,8 +187,7 @@ func TestKeyWithPrefixesSeesAndChangesNothingElse(t *testing.T) {
 		n.Request("DELETE", "/v1/alerts/"+theirs.ID, "", key...).Problem(404)
 		n.Request("POST", "/v1/reconciliations", `{"signCode":"hidden"}`, key...).Problem(403)
 		n.Request("POST", "/v1/reconciliations", `{"signCode":"my_own"}`, key...).Expect(200)
-		unnarrowed := n.Request("POST", "/v1/reconciliations", "", key...)
-		assert.NotContains(t, unnarrowed.Body, "hidden")
+		n.Request("POST", "/v1/reconciliations", "", key...).Problem(403)
 		assert.Equal(t, 3, n.Audit(wire.ReconcileRequest{}).Found, "the others were not repaired")
 
 		var list wire.SeriesList

@@ -80,6 +80,15 @@ func TestEachLimitTakesItsMostAndRefusesOneMore(t *testing.T) {
 		{"dedupWindow", 3660 * 24, 400, func(size int) harness.Reply { return define(`{"dedupWindow":"%dh"}`, size) }},
 		{"bytes of a transform", 4096, 400, func(size int) harness.Reply { return define(`{"transferFunction":%q}`, x(size)) }},
 		{"bytes of another body", 4 << 20, 413, func(size int) harness.Reply { return define("{%s}", strings.Repeat(" ", size-2)) }},
+		{"ids to void", 10_000, 400, func(size int) harness.Reply {
+			return n.Request("POST", "/v1/series/s/voids", `{"reason":"r","messageIds":[`+listOf(size, `"%d"`)+"]}")
+		}},
+		{"reason of a void", 1000, 400, func(size int) harness.Reply {
+			return n.Request("POST", "/v1/series/s/voids", `{"reason":"`+x(size)+`","messageIds":["first"]}`)
+		}},
+		{"top", 100, 400, func(size int) harness.Reply {
+			return n.Get(fmt.Sprint("/v1/series/grouped/rollups?groupBy=g&top=", size))
+		}},
 		{"page of series", 10_000, 400, func(size int) harness.Reply { return n.Get(fmt.Sprint("/v1/series?limit=", size)) }},
 		{"page of events", 10_000, 400, func(size int) harness.Reply { return n.Get(fmt.Sprint("/v1/series/s/events?limit=", size)) }},
 		{"page of rejects", 10_000, 400, func(size int) harness.Reply { return n.Get(fmt.Sprint("/v1/series/s/rejects?limit=", size)) }},

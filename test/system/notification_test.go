@@ -174,8 +174,8 @@ func TestStatementIsAuditedKeptAndAdjusted(t *testing.T) {
 		n.Void(code, "a")
 		n.Save(ev(code, "late", "2", "2024-10-31T15:59:59Z", "site", "south"))
 		assert.Equal(t, `row,signCode,period,unit,site,value,count,sum,min,max,avg,first,last
-line,acme/power,2024-10,kWh,,4,1,4,4,4,4,4,4
 line,acme/power,2024-10,kWh,'=north,1.5,1,1.5,1.5,1.5,1.5,1.5,1.5
+line,acme/power,2024-10,kWh,,4,1,4,4,4,4,4,4
 total,acme/power,2024-10,kWh,,5.5,2,5.5,1.5,4,2.75,1.5,4
 adjustment,acme/power,2024-10,kWh,'=north,-1.5,-1,-1.5,,,,,
 adjustment,acme/power,2024-10,kWh,south,2,1,2,,,,,
