@@ -64,7 +64,7 @@ linters:
         pure:
           list-mode: lax
           files:
-            - "**/internal/{batch,block,calendar,decimal,event,fault,idtable,packed,series,spelling,stats,transform}/*.go"
+            - "**/internal/{batch,block,calendar,decimal,event,fault,idtable,pace,packed,series,spelling,stats,transform}/*.go"
             - "!$test"
           allow:
             - github.com/rollupd/rollupd/internal/batch
@@ -74,6 +74,7 @@ linters:
             - github.com/rollupd/rollupd/internal/event
             - github.com/rollupd/rollupd/internal/fault
             - github.com/rollupd/rollupd/internal/idtable
+            - github.com/rollupd/rollupd/internal/pace
             - github.com/rollupd/rollupd/internal/packed
             - github.com/rollupd/rollupd/internal/series
             - github.com/rollupd/rollupd/internal/spelling
@@ -103,6 +104,10 @@ linters:
             - { pkg: github.com/rollupd/rollupd/internal/query, desc: *service }
             - { pkg: github.com/rollupd/rollupd/internal/restore, desc: *service }
             - { pkg: github.com/rollupd/rollupd/internal/statement, desc: *service }
+            - { pkg: github.com/rollupd/rollupd/internal/status, desc: *service }
+            - { pkg: github.com/rollupd/rollupd/internal/watch, desc: *service }
+            - { pkg: github.com/rollupd/rollupd/internal/nodes, desc: *service }
+            - { pkg: github.com/rollupd/rollupd/internal/define, desc: *service }
         roles:
           files:
             - "**/{api,internal,reconcile,scripts,worker}/**"

@@ -98,12 +98,16 @@ func startLoad(t *testing.T, apis []*harness.Node, seed uint64) *load {
 		apis[1].AwaitSeries(sub.SignCode, "the definition", func(wire.Series) bool { return true })
 		l.every(time.Duration(len(l.subjects))*meanBatch*time.Second/eventsPerSecond, func() error { return l.send(sub) })
 	}
-	for i := range uint64(2) {
+	// Many, because a void waits out each outage.
+	for i := range uint64(16) {
 		random := rand.New(rand.NewPCG(seed, 100+i))
-		l.every(500*time.Millisecond, func() error { return l.void(random) })
+		l.every(time.Second+time.Duration(i)*100*time.Millisecond, func() error { return l.void(random) })
 	}
 	l.every(5*time.Second, l.rebuild)
-	l.every(3*time.Second, l.audit)
+	for i := range uint64(2) {
+		random := rand.New(rand.NewPCG(seed, 200+i))
+		l.every(time.Second, func() error { return l.audit(l.subjects[random.IntN(len(l.subjects))].SignCode) })
+	}
 	return l
 }
 
@@ -231,10 +235,10 @@ func rebuildIndex(series wire.Series) int {
 }
 
 // audit may repair, but must find nothing to: no fault here damages a record.
-func (l *load) audit() error {
+func (l *load) audit(signCode string) error {
 	var report wire.Reconciliation
 	err := l.persist("audit", 20*time.Second, func(ctx context.Context, c *client.Client) (err error) {
-		report, err = c.Reconcile(ctx, wire.ReconcileRequest{})
+		report, err = c.Reconcile(ctx, wire.ReconcileRequest{SignCode: signCode})
 		return err
 	})
 	for _, d := range report.Differences {
@@ -256,8 +260,16 @@ func (l *load) definitionOf(sub *subject) reference.Definition {
 
 func (l *load) requireNoFailure() { require.NoError(l.t, context.Cause(l.failing)) }
 
-// finish waits for the calls that are under way.
+// finish makes sure that every kind of call has had a turn, and waits for
+// those under way.
 func (l *load) finish() {
+	testenv.Eventually(l.t, "every kind of call", func() error {
+		l.requireNoFailure()
+		if min(l.revisions.Load(), l.voids.Load(), l.rebuilds.Load(), l.audits.Load()) == 0 {
+			return errors.New(l.String())
+		}
+		return nil
+	})
 	l.wind()
 	l.users.Wait()
 	l.requireNoFailure()
