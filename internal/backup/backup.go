@@ -6,10 +6,12 @@ package backup
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"net/url"
 	"os"
 	"path/filepath"
 	"sync"
@@ -87,7 +89,21 @@ func (s *Service) copy(ctx context.Context) (*os.File, error) {
 	if err := s.db.CopyTo(ctx, s.scratch); err != nil {
 		return nil, err
 	}
+	if err := forgetNodes(ctx, s.scratch); err != nil {
+		return nil, err
+	}
 	return os.Open(s.scratch)
+}
+
+// forgetNodes takes this node out of the copy. A server restored from it would
+// list the node as vanished, and wait for a journal that the copy has absorbed.
+func forgetNodes(ctx context.Context, path string) error {
+	db, err := sql.Open("sqlite", "file:"+url.PathEscape(filepath.ToSlash(path)))
+	if err != nil {
+		return err
+	}
+	_, err = db.ExecContext(ctx, "DELETE FROM nodes")
+	return errors.Join(err, db.Close())
 }
 
 // removeScratch also removes the rollback journal that a killed copy leaves.

@@ -53,15 +53,18 @@ func restored(t *testing.T, s *Service) *sqldb.DB {
 
 func noFlush(context.Context) error { return nil }
 
-func TestABackupHoldsWhatFlushSaved(t *testing.T) {
-	dir := t.TempDir()
-	db := open(t, "", dir, "CREATE TABLE saved (id TEXT)")
+func TestABackupHoldsWhatFlushSavedAndNoNode(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "odd ?#%20 name")
+	db := open(t, "", dir, "CREATE TABLE saved (id TEXT)", "INSERT INTO nodes (id, report) VALUES ('this', '{}')")
 	s := New(db, dir, func(ctx context.Context) error {
 		_, err := db.Exec(ctx, "INSERT INTO saved VALUES ('accepted')")
 		return err
 	})
 	require.NoError(t, os.WriteFile(s.scratch, []byte("left by a killed backup"), 0o600))
-	assert.Equal(t, []string{"accepted"}, column(t, restored(t, s), "SELECT id FROM saved"))
+	copied := restored(t, s)
+	assert.Equal(t, []string{"accepted"}, column(t, copied, "SELECT id FROM saved"))
+	assert.Empty(t, column(t, copied, "SELECT id FROM nodes"))
+	assert.Equal(t, []string{"this"}, column(t, db, "SELECT id FROM nodes"))
 	assert.NoFileExists(t, s.scratch)
 }
 

@@ -116,11 +116,12 @@ func TestMySQLIsBackedUpAndRestoredWithItsOwnTools(t *testing.T) {
 		require.NoError(t, err)
 		return output
 	}
-	start := func(db *testenv.Database) *harness.Node {
+	nodeOn := func(db *testenv.Database) *harness.Node {
 		redis := testenv.StartRedis(t)
-		return harness.On(t, redis.URL, redis.Client, db).Start(withAdminKey...)
+		return harness.On(t, redis.URL, redis.Client, db).NewNode(withAdminKey...)
 	}
-	n := start(first)
+	n := nodeOn(first)
+	n.Start()
 	e := buildEstate(t, n)
 	refused := n.CLI("backup", filepath.Join(t.TempDir(), "copy.db"))
 	assert.Equal(t, 1, refused.Code)
@@ -130,7 +131,10 @@ func TestMySQLIsBackedUpAndRestoredWithItsOwnTools(t *testing.T) {
 	dump := tool(nil, "mariadb-dump", first, "--single-transaction", "--hex-blob", "--no-tablespaces")
 	n.Kill()
 	tool(dump, "mariadb", second)
-	e.verify(t, start(second))
+	restored := nodeOn(second)
+	require.NoError(t, os.CopyFS(restored.DataDir, os.DirFS(n.DataDir)))
+	restored.Start()
+	e.verify(t, restored)
 }
 
 func TestMoveToRealServersLosesNothing(t *testing.T) {
