@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime/debug"
 	"sync"
 	"time"
 
@@ -31,6 +32,9 @@ func (f fileFlags) open(ctx context.Context, con *console, signCode string, path
 	if err != nil {
 		return nil, usageError{err}
 	}
+	// The heap is a few large buffers without pointers, so collecting early
+	// costs little, and keeps the peak well below twice the table of rows seen.
+	debug.SetGCPercent(50)
 	bar := con.progress("checking", -1)
 	_ = bar.RenderBlank()
 	defer bar.Finish() //nolint:errcheck // A bar that cannot be drawn does not matter.
