@@ -9,7 +9,7 @@ FAULTS ?= 500
 SEED ?= $(shell date +%s)
 FUZZTIME ?= 30s
 
-.PHONY: help build tools test lint web chaos bench fuzz dist
+.PHONY: help build tools test lint web alerts chaos bench fuzz dist
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  %-7s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -31,6 +31,9 @@ lint: ## Lint the Go code and its tests
 
 web: ## Check the page's scripts (needs Node.js)
 	cd web && npm ci && npm run check
+
+alerts: ## Test the Prometheus alert rules (needs promtool)
+	promtool test rules deploy/alerts_test.yml
 
 chaos: tools ## Run the long fault suite (FAULTS=500 SEED=n)
 	go test -count=1 -v -timeout 0 ./test/chaos -faults $(FAULTS) -seed $(SEED)
