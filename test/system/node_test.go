@@ -120,13 +120,14 @@ func TestVanishedNodeIsListedWhileItsJournalMayHoldEvents(t *testing.T) {
 	awaitVanished := func() wire.Status {
 		return observer.AwaitStatus("a vanished node", func(s wire.Status) bool { return len(nodesThat(s, isVanished)) == 1 })
 	}
-	awaitVanished()
+	vanished := nodesThat(awaitVanished(), isVanished)[0]
+	assert.EqualValues(t, feedBatch, vanished.JournalEvents)
 
 	// The dead node's disk now has the only copy, and the status must go on saying so.
 	s.RedisServer.Wipe()
 	s.Start("--role", "worker,reconciler")
 	status := awaitVanished()
-	assert.EqualValues(t, feedBatch, nodesThat(status, isVanished)[0].JournalEvents)
+	assert.Contains(t, strings.Join(status.Problems, " "), vanished.ID)
 	assert.False(t, status.Drained)
 
 	n.Start()
