@@ -16,6 +16,7 @@ import (
 
 	"github.com/rollupd/rollupd/internal/testenv"
 	"github.com/rollupd/rollupd/sdk/client"
+	"github.com/rollupd/rollupd/sdk/wire"
 	"github.com/rollupd/rollupd/test/harness"
 	"github.com/rollupd/rollupd/test/reference"
 )
@@ -58,7 +59,6 @@ func TestStreamNeedsNoRegistrationAndOutlivesAFlush(t *testing.T) {
 func TestMalformedEntryIsSetAsideAndBlocksNothing(t *testing.T) {
 	s := onReal(t)
 	n := s.Start()
-	s.RedisServer.Do("SET", harness.Key("stream", "not a stream"), "text")
 	xadd(s, "s", "1")
 	malformed := [][]string{
 		{"value", "5"},
@@ -82,6 +82,16 @@ func TestMalformedEntryIsSetAsideAndBlocksNothing(t *testing.T) {
 		assert.Contains(t, rejects[i].Error, field)
 	}
 	assert.EqualValues(t, len(malformed), n.Series("s").Rejected)
+}
+
+func TestKeyThatIsNoStreamIsNoSeries(t *testing.T) {
+	s := onReal(t)
+	n := s.Start()
+	s.RedisServer.Do("LPUSH", harness.Key("stream", "list"), "text")
+	xadd(s, "s", "1")
+	status := n.AwaitStatus("drained", func(s wire.Status) bool { return s.Drained })
+	assert.Equal(t, 1, status.Series)
+	assert.Equal(t, "1", n.Total("s").Sum)
 }
 
 func TestSavedEntriesLeaveTheStream(t *testing.T) {
