@@ -216,7 +216,8 @@ func TestKeysHoldOnEveryNodeThroughOutagesAndStayOutOfTheLog(t *testing.T) {
 	s := onBreakable(t)
 	s.Exec("CREATE USER app@'127.0.0.1' IDENTIFIED BY 'sql-password'")
 	s.Exec("GRANT ALL ON *.* TO app@'127.0.0.1'")
-	s.DSN = "app:sql-password" + s.DSN[strings.Index(s.DSN, "@"):]
+	s.DSN = strings.Replace(s.DSN, "root@", "app:sql-password@", 1)
+	require.Contains(t, s.DSN, "sql-password")
 	s.Redis.Do(t.Context(), "ACL", "SETUSER", "app", "on", ">redis-password", "~*", "&*", "+@all")
 	s.RedisURL = strings.Replace(s.RedisURL, "://", "://app:redis-password@", 1)
 	flags := []string{"--admin-key", accessAdminKey, "--log-level", "debug"}
