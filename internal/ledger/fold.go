@@ -79,7 +79,7 @@ func (l *Ledger) Fold(ctx context.Context, logic *stats.Logic, span calendar.Spa
 	if err != nil {
 		return 0, err
 	}
-	f := fold{logic: logic, live: live, samples: NewSamples(logic), progress: progress, tips: map[string]stats.Reading{}}
+	f := fold{maxCells: l.WindowCells, logic: logic, live: live, samples: NewSamples(logic), progress: progress, tips: map[string]stats.Reading{}}
 	window := Window{}
 	for g := range window.Spans {
 		window.Spans[g].End = span.Start
@@ -116,6 +116,7 @@ func (l *Ledger) Fold(ctx context.Context, logic *stats.Logic, span calendar.Spa
 }
 
 type fold struct {
+	maxCells int
 	logic    *stats.Logic
 	live     *Live
 	samples  *Samples
@@ -168,9 +169,10 @@ func (f *fold) add(events []event.Event) error {
 		}
 	}
 	f.events += int64(len(samples))
-	if f.unweighed += len(samples); f.unweighed >= windowCells/2 {
-		f.unweighed = 0
-		f.shrink()
+	if f.unweighed += len(samples); f.unweighed >= f.maxCells/2 {
+		for f.unweighed = 0; f.shrink(); {
+			continue
+		}
 	}
 	if f.progress != nil {
 		f.progress(f.events)
@@ -178,8 +180,8 @@ func (f *fold) add(events []event.Event) error {
 	return nil
 }
 
-// shrink halves a window that has grown too heavy. One hour cannot be halved.
-func (f *fold) shrink() {
+// shrink halves a window that has grown too heavy, and says whether it did. One hour cannot be halved.
+func (f *fold) shrink() bool {
 	weight, hours := int64(0), map[int64]bool{}
 	for key, leaf := range f.folder.Leaves {
 		hours[key.Start] = true
@@ -188,8 +190,8 @@ func (f *fold) shrink() {
 			weight += leaf.Count / readingsPerCell
 		}
 	}
-	if weight <= windowCells || len(hours) == 1 {
-		return
+	if weight <= int64(f.maxCells) || len(hours) == 1 {
+		return false
 	}
 	f.span.End = slices.Sorted(maps.Keys(hours))[len(hours)/2]
 	for key, leaf := range f.folder.Leaves {
@@ -201,4 +203,5 @@ func (f *fold) shrink() {
 	for group, readings := range f.readings {
 		f.readings[group] = slices.DeleteFunc(readings, func(r stats.Reading) bool { return r.Time.Sec >= f.span.End })
 	}
+	return true
 }

@@ -27,13 +27,18 @@ const (
 // Ledger is one series' ledger, as a transaction sees it. It needs a snapshot
 // or the series' lock, because housekeeping replaces blocks.
 type Ledger struct {
+	// WindowCells bounds the memory of a fold.
+	WindowCells int
+
 	tx       *sqldb.Tx
 	signCode string
 	reader   block.LedgerReader
 }
 
 // In returns a series' ledger in tx.
-func In(tx *sqldb.Tx, signCode string) *Ledger { return &Ledger{tx: tx, signCode: signCode} }
+func In(tx *sqldb.Tx, signCode string) *Ledger {
+	return &Ledger{WindowCells: windowCells, tx: tx, signCode: signCode}
+}
 
 func damaged(position int64, cause error) error {
 	// The cause is not wrapped: a caller must not take it for damage in Redis.

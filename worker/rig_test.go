@@ -1,0 +1,205 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"testing"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/stretchr/testify/require"
+
+	"github.com/rollupd/rollupd/internal/block"
+	"github.com/rollupd/rollupd/internal/calendar"
+	"github.com/rollupd/rollupd/internal/catalog"
+	"github.com/rollupd/rollupd/internal/checkpoint"
+	"github.com/rollupd/rollupd/internal/decimal"
+	"github.com/rollupd/rollupd/internal/define"
+	"github.com/rollupd/rollupd/internal/event"
+	"github.com/rollupd/rollupd/internal/metrics"
+	"github.com/rollupd/rollupd/internal/notify"
+	"github.com/rollupd/rollupd/internal/redisconn"
+	"github.com/rollupd/rollupd/internal/redisstore"
+	"github.com/rollupd/rollupd/internal/restore"
+	"github.com/rollupd/rollupd/internal/series"
+	"github.com/rollupd/rollupd/internal/sqldb/sqltest"
+	"github.com/rollupd/rollupd/internal/sqlstore"
+	"github.com/rollupd/rollupd/internal/testenv"
+	"github.com/rollupd/rollupd/scripts"
+)
+
+const sign = "s"
+
+// march is a timestamp in Unix ms: 2024-03-04T10:00:00Z.
+const (
+	march = 1709546400000
+	day   = 24 * 3600 * 1000
+)
+
+// rig is one series on real stores, with no loop running: each step of counting,
+// saving and restoring happens when a test calls it.
+type rig struct {
+	*worker
+	t   *testing.T
+	ctx context.Context
+	// lastPos is the last position that send has used.
+	lastPos uint64
+}
+
+// eachRig runs a test on the embedded stores, and on Redis with MariaDB.
+func eachRig(t *testing.T, test func(t *testing.T, r *rig)) {
+	t.Run("embedded", func(t *testing.T) { test(t, newRig(t, "", "")) })
+	t.Run("real", func(t *testing.T) { test(t, realRig(t)) })
+}
+
+func realRig(t *testing.T) *rig {
+	return newRig(t, testenv.StartRedis(t).URL, testenv.NewDatabase(t).DSN)
+}
+
+func newRig(t *testing.T, redisURL, dsn string) *rig {
+	log := slog.New(slog.DiscardHandler)
+	conn, err := redisconn.Open(redisURL, log)
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = conn.Close() })
+	db, s := sqltest.Open(t, dsn), scripts.New(redisstore.New(conn, "rollupd"))
+	c := catalog.New(db, catalog.Settings{Timezone: "UTC", DedupWindow: time.Hour, RedisRetention: time.Hour, MaxIDs: 1e6, MaxSeries: 10, MaxGroups: 1e6})
+	t.Cleanup(c.Close)
+	require.NoError(t, c.Refresh(t.Context()))
+	restorer, alerts := restore.New(restore.NewPairing(db, s.Store), s, c, log, func(string) {}), notify.New(notify.Config{DB: db, Log: log})
+	config := Config{
+		DB: db, Scripts: s, Catalog: c, Restorer: restorer, Saver: checkpoint.New(db, s, c, restorer, alerts),
+		Definer: define.New(db, s, c, restorer, alerts), Metrics: metrics.New(), Counted: func(string, *series.Tally) {},
+	}
+	return &rig{worker: &worker{Config: config, seen: newSeenFilter(), hotPool: make(chan struct{}, 1), aside: maxAside}, t: t, ctx: t.Context()}
+}
+
+func (r *rig) key(key redisstore.Key) string { return r.Scripts.Name(key, sign) }
+
+func (r *rig) do(args ...any) any {
+	r.t.Helper()
+	reply, err := r.Scripts.Client.Do(r.ctx, args...).Result()
+	if !errors.Is(err, redis.Nil) {
+		require.NoError(r.t, err)
+	}
+	return reply
+}
+
+// xadd adds an event as a producer does.
+func (r *rig) xadd(id string, value any, timestamp int64, more ...any) {
+	r.t.Helper()
+	r.do(append([]any{"xadd", r.key(redisstore.Stream), "*", "messageId", id, "value", value, "timestamp", timestamp}, more...)...)
+}
+
+func ev(id string, value int64, timestamp int64) event.Event {
+	return event.Event{ID: []byte(id), ValueKind: event.Number, Value: decimal.FromInt(value), Time: event.TimeOfMillis(timestamp)}
+}
+
+// forward adds one chunk as the forwarder of journal 7 does.
+func (r *rig) forward(previous, pos uint64, arrival time.Time, events ...event.Event) {
+	r.t.Helper()
+	chunk := block.Chunk{Arrival: arrival.UnixMilli(), Count: len(events)}
+	for _, e := range events {
+		chunk.Events = e.AppendPacked(chunk.Events)
+	}
+	var record block.Record
+	record.Reset()
+	record.Add(sign, chunk)
+	require.NoError(r.t, block.EachChunk(record.Bytes(), func(c block.Placed) {
+		entry := block.NewEntryWriter(7, previous, c.Size)
+		copy(entry.Chunk(pos, c.Size), record.Bytes()[c.Offset:])
+		r.do("xadd", r.key(redisstore.Stream), "*", block.EntryField, entry.Bytes())
+	}))
+}
+
+func (r *rig) newTurn() *turn { return &turn{worker: r.worker, signCode: sign, upkeep: true} }
+
+// count takes turns until the stream is counted and no upkeep is due.
+func (r *rig) count() {
+	r.t.Helper()
+	for more := true; more; {
+		t := r.newTurn()
+		t.hot = true
+		require.NoError(r.t, t.run(r.ctx))
+		more = t.more
+	}
+}
+
+func (r *rig) save() {
+	r.t.Helper()
+	r.count()
+	require.NoError(r.t, r.Saver.Save(r.ctx, sign))
+}
+
+// forget saves, and lets Redis forget all that it may with no room for ids.
+func (r *rig) forget() {
+	r.t.Helper()
+	r.save()
+	r.squeezed(r.count)
+}
+
+func (r *rig) squeezed(do func()) {
+	r.Catalog.MaxIDs = 0
+	r.Catalog.FitMemory(0)
+	do()
+	r.Catalog = catalog.New(r.DB, catalog.Settings{Timezone: "UTC", DedupWindow: time.Hour, RedisRetention: time.Hour, MaxIDs: 1e6, MaxGroups: 1e6})
+	r.t.Cleanup(r.Catalog.Close)
+	require.NoError(r.t, r.Catalog.Refresh(r.ctx))
+}
+
+func (r *rig) state() *series.State {
+	r.t.Helper()
+	peek := r.Scripts.Peek(r.ctx, sign)
+	require.NoError(r.t, peek.Err)
+	require.NotNil(r.t, peek.State)
+	return peek.State
+}
+
+func (r *rig) row() *sqlstore.Series {
+	r.t.Helper()
+	row, err := sqlstore.GetSeries(r.ctx, r.DB, sign)
+	require.NoError(r.t, err)
+	return row
+}
+
+// cachedSum and savedSum return the sum of March 2024, in Redis and in SQL.
+func (r *rig) cachedSum() string {
+	r.t.Helper()
+	return fmt.Sprint(r.do("hget", r.key(redisstore.Months), "2024-03"))
+}
+
+func (r *rig) savedSum() string {
+	r.t.Helper()
+	sum := "<nil>"
+	months := sqlstore.Range{SignCode: sign, Granularity: calendar.Month, Span: sqlstore.Always, Public: true}
+	require.NoError(r.t, months.Each(r.ctx, r.DB, func(row *sqlstore.Row) error {
+		d, err := decimal.ParseTotal([]byte(row.Public.Sum))
+		sum = d.String()
+		return err
+	}))
+	return sum
+}
+
+func (r *rig) requireTotal(sum string) {
+	r.t.Helper()
+	r.save()
+	require.Equal(r.t, sum, r.cachedSum(), "in Redis")
+	require.Equal(r.t, sum, r.savedSum(), "in SQL")
+}
+
+// snapshot returns a function that puts the series' keys back as they are now,
+// as a failover to a stale replica does.
+func (r *rig) snapshot() (rollBack func()) {
+	dumps := map[string]any{}
+	for key := range redisstore.KeyCount {
+		dumps[r.key(key)] = r.do("dump", r.key(key))
+	}
+	return func() {
+		for key, dump := range dumps {
+			if r.do("del", key); dump != nil {
+				r.do("restore", key, 0, dump)
+			}
+		}
+	}
+}

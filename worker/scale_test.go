@@ -1,0 +1,157 @@
+package worker
+
+import (
+	"fmt"
+	"math/big"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/rollupd/rollupd/internal/calendar"
+	"github.com/rollupd/rollupd/internal/event"
+	"github.com/rollupd/rollupd/internal/ledger"
+	"github.com/rollupd/rollupd/internal/redisstore"
+	"github.com/rollupd/rollupd/internal/sqldb"
+	"github.com/rollupd/rollupd/internal/sqldb/sqltest"
+	"github.com/rollupd/rollupd/internal/sqlstore"
+	"github.com/rollupd/rollupd/internal/stats"
+	"github.com/rollupd/rollupd/sdk/wire"
+)
+
+func randomDigits(random *rand.Rand, most int) string {
+	digits := make([]byte, 1+random.IntN(most))
+	for i := range digits {
+		digits[i] = '0' + byte(random.IntN(10))
+	}
+	return string(digits)
+}
+
+// Lua's numbers are doubles, so any digit that passed through one would show here.
+func TestHashesHoldExactSums(t *testing.T) {
+	eachRig(t, func(t *testing.T, r *rig) {
+		random, sum := rand.New(rand.NewPCG(1, 2)), new(big.Rat)
+		for i := range 300 {
+			text := []string{"", "-"}[random.IntN(2)] + randomDigits(random, 20) + "." + randomDigits(random, 30)
+			value, _ := new(big.Rat).SetString(text)
+			sum.Add(sum, value)
+			if r.xadd(strconv.Itoa(i), text, march+random.Int64N(20*day)); random.IntN(8) == 0 {
+				r.count()
+				require.Equal(t, strings.TrimRight(sum.FloatString(30), "0"), r.cachedSum())
+			}
+		}
+		r.requireTotal(strings.TrimRight(sum.FloatString(30), "0"))
+	})
+}
+
+// send forwards events 0 to n-1 at new positions of the journal.
+func (r *rig) send(n int, numbered func(i int) event.Event) {
+	events := []event.Event{}
+	for i := range n {
+		events = append(events, numbered(i))
+	}
+	for some := range slices.Chunk(events, 1000) {
+		r.lastPos++
+		r.forward(0, r.lastPos, time.Now(), some...)
+		r.count()
+	}
+}
+
+func TestNoIDIsLostAsTheTableGrowsIsRestoredAndShrinks(t *testing.T) {
+	eachRig(t, func(t *testing.T, r *rig) {
+		const n = 40_000
+		one := func(i int) event.Event { return ev(strconv.Itoa(i), 1, march+int64(i)) }
+		for _, between := range []func(){func() {}, func() {}, func() { r.do("flushall") }, r.forget} {
+			between()
+			r.seen = newSeenFilter()
+			r.send(n, one)
+			r.requireTotal(strconv.Itoa(n))
+		}
+		require.Zero(t, r.do("exists", r.key(redisstore.IDs)))
+		require.Less(t, int(r.state().IDs.Shards), n/12)
+	})
+}
+
+func (r *rig) define(patch wire.SeriesPatch) *stats.Logic {
+	_, err := r.Definer.Put(r.ctx, sign, patch, false)
+	require.NoError(r.t, err)
+	logic, err := r.Catalog.Logic(r.ctx, r.row().Definition.Key())
+	require.NoError(r.t, err)
+	return logic
+}
+
+func TestLargeSetOfDistinctValuesStaysExact(t *testing.T) {
+	eachRig(t, func(t *testing.T, r *rig) {
+		logic, sent := r.define(wire.SeriesPatch{LogicType: new("unique")}), 0
+		month := stats.Key{Granularity: calendar.Month, Start: logic.Zone.Bucket(calendar.Month, march/1000).Start}
+		requireDistinct := func(want int64) {
+			r.save()
+			cells, err := sqlstore.Cells(r.ctx, r.DB, sign, logic, []stats.Key{month})
+			require.NoError(t, err)
+			require.Equal(t, want, cells[month].Members.Len())
+			require.NoError(t, sqlstore.LoadMembers(r.ctx, r.DB, sign, month, cells[month].Members))
+			require.Len(t, cells[month].Members.Set, int(want))
+		}
+		for _, distinct := range []int{1500, 3000, 3001, 3001, 9000} {
+			r.send(distinct, func(i int) event.Event { sent++; return ev(strconv.Itoa(sent), int64(i), march+int64(i%3)*day) })
+			requireDistinct(int64(distinct))
+		}
+		r.send(1, func(int) event.Event { return event.Event{ID: []byte(strconv.Itoa(sent)), Kind: event.Void} })
+		requireDistinct(8999)
+	})
+}
+
+func TestFoldInSeveralWindowsGivesWhatTheWorkerCounted(t *testing.T) {
+	r := newRig(t, "", "")
+	logic := r.define(wire.SeriesPatch{LogicType: new("increase"), GroupBy: &[]string{"meter"}})
+	const meters, hours = 10, 300
+	r.send(meters*hours, func(i int) event.Event {
+		e := ev(strconv.Itoa(i), int64(i*i%1000), march+int64(i/meters)*day/6)
+		e.Fields = fmt.Appendf(nil, `{"meter":%d}`, i%meters)
+		return e
+	})
+	r.save()
+	require.NoError(t, r.DB.Read(r.ctx, func(tx *sqldb.Tx) error {
+		l, windows, folded := ledger.In(tx, sign), 0, 0
+		l.WindowCells = 200
+		events, err := l.Fold(r.ctx, logic, sqlstore.Always, nil, func(window ledger.Window) error {
+			windows++
+			stored, err := sqlstore.Cells(r.ctx, tx, sign, logic, window.Cells.Keys())
+			for key, cell := range window.Cells {
+				folded++
+				require.Empty(t, logic.Differences(stored[key], cell), key)
+			}
+			return err
+		})
+		require.Equal(t, int64(meters*hours), events)
+		require.Greater(t, windows, 5)
+		require.Equal(t, sqltest.Value[int](t, tx, "SELECT (SELECT COUNT(*) FROM rollups) + COUNT(*) FROM group_rollups"), folded)
+		return err
+	}))
+}
+
+func TestMergedLedgerHoldsTheSameEventsInLessRoom(t *testing.T) {
+	eachRig(t, func(t *testing.T, r *rig) {
+		const n = 40
+		for i := range n {
+			r.xadd(strconv.Itoa(i), 1, march+int64(i))
+			r.save()
+		}
+		size := func() int { return sqltest.Value[int](t, r.DB, "SELECT SUM(bytes) FROM ledger") }
+		before := size()
+		require.NoError(t, r.DB.Write(r.ctx, func(tx *sqldb.Tx) error {
+			_, err := ledger.In(tx, sign).Merge(r.ctx)
+			require.NoError(t, err)
+			return ledger.In(tx, sign).Check(r.ctx, n)
+		}))
+		require.Equal(t, 1, sqltest.Value[int](t, r.DB, "SELECT COUNT(*) FROM ledger"))
+		require.Less(t, size(), before/2)
+		r.do("flushall")
+		r.send(n, func(i int) event.Event { return ev(strconv.Itoa(i), 1, march) })
+		r.requireTotal(strconv.Itoa(n))
+	})
+}
