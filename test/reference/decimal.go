@@ -17,7 +17,8 @@ func Number(text string) *big.Rat {
 // Exact writes n with up to 30 decimals, and no trailing zeros.
 func Exact(n *big.Rat) string { return round(n, 30) }
 
-// Quotient writes n to 34 significant digits, at most 30 of them decimals.
+// Quotient writes the result of a division or a product, to 34 significant
+// digits, at most 30 of them decimals.
 func Quotient(n *big.Rat) string {
 	whole := new(big.Int).Quo(n.Num(), n.Denom())
 	return round(n, min(30, 34-len(whole.Abs(whole).String())))

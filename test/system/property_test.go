@@ -25,7 +25,7 @@ func everyDefinition(r *rand.Rand) (all []reference.Definition) {
 		{LogicType: "unique", UniqueField: "user"},
 		{LogicType: "avg", TransferFunction: "region == 'r0' ? value * weight : -value", Transform: func(v *big.Rat, fields map[string]any) *big.Rat {
 			if fields["region"] == "r0" {
-				return v.Mul(v, reference.Number(fmt.Sprint(fields["weight"])))
+				return reference.Number(reference.Quotient(v.Mul(v, reference.Number(fmt.Sprint(fields["weight"])))))
 			}
 			return v.Neg(v)
 		}},
