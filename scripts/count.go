@@ -15,7 +15,7 @@ var (
 	editScript  = define("keys", "edits", "edit")
 )
 
-// Entry is a stream entry. One that was deleted while pending has no fields.
+// Entry is a stream entry.
 type Entry struct {
 	ID     string
 	Fields []string
@@ -27,6 +27,15 @@ func (e Entry) Packed() ([]byte, bool) {
 		return nil, false
 	}
 	return readOnly(e.Fields[1]), true
+}
+
+// Vanished returns the id of an entry that was deleted while pending, if this
+// one is the note of that.
+func (e Entry) Vanished() (string, bool) {
+	if len(e.Fields) != 2 || e.Fields[0] != "rollupd:vanished" {
+		return "", false
+	}
+	return e.Fields[1], true
 }
 
 // Slice is a series' next entries, with the state that they follow.

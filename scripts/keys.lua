@@ -18,13 +18,19 @@
 -- halted        why the series waits for an operator
 local call = redis.call
 local STATE, STREAM, HEADS, BODIES, IDS = KEYS[1], KEYS[2], KEYS[3], KEYS[4], KEYS[5]
-local GROUP = 'rollupd'
+local GROUP, VANISHED = 'rollupd', 'rollupd:vanished'
 
 -- unpack fails at 8,000 values, and at fewer in the embedded Redis.
 local CHUNK = 1000
 
 local function hashes_present()
   return call('EXISTS', KEYS[5], KEYS[6], KEYS[7], KEYS[8], KEYS[9])
+end
+
+-- A key of another type under a stream's name is somebody else's, and no series.
+local function stream_length()
+  local length = redis.pcall('XLEN', STREAM)
+  return type(length) == 'number' and length or 0
 end
 
 -- intact says whether no key has gone missing.

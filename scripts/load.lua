@@ -30,6 +30,13 @@ if ARGV[4] == 'more' then
   return {'ok'}
 end
 
+-- The group alone knows of entries that were deleted while pending. A new entry
+-- for each keeps that for the worker to report.
+local pending = redis.pcall('XPENDING', STREAM, GROUP, '-', '+', 10000)
+for _, entry in ipairs(type(pending) == 'table' and pending or {}) do
+  if #call('XRANGE', STREAM, entry[1], entry[1]) == 0 then call('XADD', STREAM, '*', VANISHED, entry[1]) end
+end
+
 -- SQL knows no stream position, so all that the stream holds is counted again.
 redis.pcall('XGROUP', 'DESTROY', STREAM, GROUP)
 call('XGROUP', 'CREATE', STREAM, GROUP, '0', 'MKSTREAM')

@@ -4,7 +4,7 @@
 --           events in saved blocks, about when the oldest of those blocks was counted}
 --          where state is "" if the series needs a restore
 local s = call('HMGET', STATE, 'state', 'hashes', 'seq', 'saved', 'halted', 'kept', 'cursor', 'savedHandled', 'unsavedSince')
-local length = call('XLEN', STREAM)
+local length = stream_length()
 if not intact(s[1], s[2], s[3], s[4]) then return {'ok', '', s[5] or '', length, 0, 0, 0} end
 
 local waiting = length - s[6]

@@ -13,7 +13,7 @@
 --          {"halted"}
 local s = call('HMGET', STATE, 'state', 'hashes', 'seq', 'saved', 'version', 'savedAt', 'halted')
 if s[7] then return {'halted'} end
-if not s[1] and call('EXISTS', STREAM) == 0 then return {'idle'} end
+if not s[1] and call('TYPE', STREAM).ok ~= 'stream' then return {'idle'} end
 
 local function restore()
   call('HDEL', STATE, 'state')
@@ -45,8 +45,8 @@ end
 
 if summary[1] > 0 then
   for _, pending in ipairs(call('XPENDING', STREAM, GROUP, '-', '+', room)) do
-    -- An entry that was deleted while pending is passed on with no fields.
-    take(call('XRANGE', STREAM, pending[1], pending[1])[1] or {pending[1], {}})
+    -- An entry that was deleted while pending is passed on as a note of that.
+    take(call('XRANGE', STREAM, pending[1], pending[1])[1] or {pending[1], {VANISHED, pending[1]}})
     if room <= 0 then break end
   end
 end

@@ -36,4 +36,4 @@ if covered > 0 and ARGV[3] ~= '' then
   call('HSET', STATE, 'saved', ARGV[1], 'savedToken', ARGV[2], 'savedHandled', ARGV[4], 'savedAt', ARGV[5],
     'unsavedSince', ARGV[5], 'kept', kept)
 end
-return {'ok', blocks + call('XLEN', STREAM)}
+return {'ok', blocks + stream_length()}

@@ -9,7 +9,7 @@
 --          {"halted"}
 local s = call('HMGET', STATE, 'state', 'hashes', 'seq', 'saved', 'savedToken', 'halted')
 if s[6] then return {'halted'} end
-local length = call('XLEN', STREAM)
+local length = stream_length()
 if not intact(s[1], s[2], s[3], s[4]) then return {'restore', length} end
 
 local blocks, room = {}, tonumber(ARGV[2])

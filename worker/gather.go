@@ -131,11 +131,11 @@ func (t *turn) gatherEntry(entry scripts.Entry, id series.StreamID, damage error
 	}
 	it := t.next(arrival)
 	it.pos, it.index = id.Millis, id.Seq
-	switch {
+	switch lost, vanished := entry.Vanished(); {
 	case damage != nil:
 		it.err = fmt.Errorf("%s: %s", entry.ID, damage.Error())
-	case len(entry.Fields) == 0:
-		it.err = fmt.Errorf("%w: its id was %s", errVanished, entry.ID)
+	case vanished:
+		it.err = fmt.Errorf("%w: its id was %.50s", errVanished, lost)
 	default:
 		if it.err = event.FromStream(entry.Fields, t.signCode, arrival, &it.Event); it.err != nil {
 			it.fields = entry.Fields

@@ -24,14 +24,13 @@ type storeHealth struct {
 // new. A store that is down is no error: the node runs without it. An error means
 // that the node must not go on.
 func (n *node) checkStores(ctx context.Context) error {
-	lasting := func(err error) bool { return err != nil && ctx.Err() == nil && fault.KindOf(err) != fault.Unavailable }
 	if !n.db.Migrated() {
-		if err := n.db.Migrate(ctx); lasting(err) {
+		if err := n.db.Migrate(ctx); err != nil && ctx.Err() == nil && fault.KindOf(err) != fault.Unavailable {
 			return err
 		}
 	}
 	info, err := n.scripts.Inspect(ctx)
-	if lasting(err) && n.stores.incarnation == "" {
+	if fault.KindOf(err) == fault.Invalid && n.stores.incarnation == "" {
 		return err
 	}
 	if n.troubles.Note(ctx, "trust Redis", "", err); err != nil {

@@ -18,6 +18,12 @@ func SaveNode(ctx context.Context, db *sqldb.DB, node wire.Node) error {
 		return err
 	}
 	return db.Write(ctx, func(tx *sqldb.Tx) error {
+		if !tx.MySQL() {
+			// An SQLite file serves one node. Another's row came with a backup.
+			if _, err := tx.Exec(ctx, "DELETE FROM nodes WHERE id <> ?", node.ID); err != nil {
+				return err
+			}
+		}
 		return tx.Insert(ctx, sqldb.Insert{Table: "nodes", Columns: []string{"id", "report"}, Key: []string{"id"}, Update: []string{"report"}}, [][]any{{node.ID, report}})
 	})
 }
