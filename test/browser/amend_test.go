@@ -18,7 +18,7 @@ func TestAVoidLeavesTheTotalsAndShowsBesideTheStatement(t *testing.T) {
 	p.locate("[name=period]", "")
 	evaluate[any](p, `() => { document.querySelector("[name=period]").value = "2024-03" }`)
 	p.click("button", "Issue statement")
-	p.shows(".statement summary", "March 2024 10")
+	p.shows(".statement .summary", "March 2024 10")
 
 	p.click(".tabs a", "Events")
 	p.click("[data-key=void-b]", "")
@@ -65,7 +65,7 @@ func TestARejectIsRetriedOnceItsCauseIsMended(t *testing.T) {
 	p.node.AwaitDrained()
 	p.open(march + "&tab=rejects")
 	p.mentions("tbody code", `"account":2882429806056571125`)
-	p.node.Rebuild("orders", `{"transferFunction": "value * (rate ?? 2)"}`)
+	p.node.Define("orders", `{"transferFunction": "value * (rate ?? 2)"}`)
 	p.click("button", "Retry all")
 	p.mentions(".empty", "Nothing is waiting")
 	p.click(".tabs a", "Chart")

@@ -24,7 +24,7 @@ export async function overviewView(params, signal) {
   const [count, notices, grid, footer] = [h("span"), h("div"), h("div", { class: "series-grid" }), h("div")];
   const [paintNotices, paintFooter] = [painter(notices), painter(footer)];
   const listing = h("div", {}, pageHeading("Series", [count], search), notices, grid, footer);
-  const greeting = welcome();
+  const greeting = h("div");
   /** @type {SeriesCard[]} */
   let cards = [];
 
@@ -67,6 +67,8 @@ export async function overviewView(params, signal) {
     if (text !== search.value) return;
     greeting.hidden = list.total > 0 || text !== "";
     listing.hidden = !greeting.hidden;
+    // Only after a reply is it known whether the command needs a key.
+    if (!greeting.hasChildNodes()) fill(greeting, welcome());
     count.textContent = text ? plural(list.total, "match", "matches") : plural(list.total, "series", "series");
     paintNotices(list.series.some(({ stale }) => stale) && staleNotice());
     paintFooter(

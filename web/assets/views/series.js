@@ -92,7 +92,7 @@ export async function seriesView(params, signal) {
     const choices = TABS.map(({ name, label }) => ({
       label: [label, name === "rejects" && series.rejected > 0 && [" ", badge("warn", exactText(series.rejected))]],
       key: `tab-${label}`,
-      href: hrefWith({ tab: name, id: null }),
+      href: hrefWith({ tab: name, id: null, period: null }),
       current: name === chosen.name,
     }));
     paintTabs(choiceLinks("tabs", "Views of this series", choices));

@@ -3,7 +3,7 @@
 import { download, get, send, seriesPath } from "../lib/api.js";
 import { h, painter, userText } from "../lib/dom.js";
 import { exactText, plural } from "../lib/numbers.js";
-import { go } from "../lib/route.js";
+import { go, hrefWith } from "../lib/route.js";
 import { inZone, momentText, monthStart, monthText } from "../lib/time.js";
 import { badge, card, pairs, table } from "../ui/controls.js";
 import { actionButton, field, form, input } from "../ui/forms.js";
@@ -28,20 +28,35 @@ function lineTable(lines, text) {
   ];
 }
 
-/** @param {wire.Series} series @param {wire.Statement} statement @param {boolean} open */
-function statementPanel(series, { period, unit, issuedAt, total, lines, adjustments }, open) {
+/** @param {wire.Statement} statement */
+function summary({ period, unit, total, adjustments }) {
+  return h(
+    "div",
+    { class: "summary" },
+    h("h2", {}, monthText(period)),
+    Boolean(adjustments?.length) && badge("warn", "changed since"),
+    h("b", {}, exactText(total.value ?? "–"), unit && [" ", userText(unit)]),
+  );
+}
+
+/** @param {wire.Statement} head */
+function statementLink(head) {
+  return h(
+    "a",
+    { class: "card statement", href: hrefWith({ period: head.period }), "data-key": head.period },
+    summary(head),
+  );
+}
+
+/** @param {wire.Series} series @param {wire.Statement} statement */
+function statementPanel(series, statement) {
+  const { period, issuedAt, total, lines, adjustments } = statement;
   const save = () =>
     download(seriesPath(series, `/statements/${period}`), { format: "csv" }, `${series.signCode}-${period}.csv`);
   return h(
-    "details",
-    { class: "card statement", open },
-    h(
-      "summary",
-      { "data-key": period },
-      h("h2", {}, monthText(period)),
-      Boolean(adjustments?.length) && badge("warn", "changed since"),
-      h("b", {}, exactText(total.value ?? "–"), unit && [" ", userText(unit)]),
-    ),
+    "section",
+    { class: "card statement" },
+    summary(statement),
     h(
       "div",
       { class: "toolbar" },
@@ -56,18 +71,22 @@ function statementPanel(series, { period, unit, issuedAt, total, lines, adjustme
 }
 
 /** @param {TabContext} context @returns {Promise<Tab>} */
-export async function statementsTab({ series, signal }) {
+export async function statementsTab({ series, params, signal }) {
   const list = h("div");
   const paint = painter(list);
   async function refresh() {
     /** @type {{statements: wire.Statement[] | null}} */
     const { statements } = await get(seriesPath(series, "/statements"), {}, signal);
-    paint(statements?.map((statement, index) => statementPanel(series, statement, index === 0)));
+    if (!statements?.length) return paint();
+    // The list has totals only: lines and adjustments are read for the one month that is open.
+    const open = statements.find(({ period }) => period === params.get("period")) ?? statements[0];
+    const whole = await get(seriesPath(series, `/statements/${open.period}`), {}, signal);
+    paint(statements.map((head) => (head === open ? statementPanel(series, whole) : statementLink(head))));
   }
   /** @type {import("../ui/forms.js").Submit} */
   const submit = async ({ period }) => {
     await send("POST", seriesPath(series, "/statements"), { period });
-    go();
+    go(hrefWith({ period }));
   };
 
   await refresh();
