@@ -56,7 +56,8 @@ func (s server) pids() pids {
 	return pids{s.Pid(), s.RedisServer.Pid(), s.MySQLServer.Pid()}
 }
 
-// await polls the status gently: at most a fifth of the time goes to asking.
+// await polls the status gently. A slow answer earns a longer pause, though never
+// so long that it would show in the time measured.
 func (s server) await(ok func(wire.Status) bool) {
 	for deadline := time.Now().Add(longestWait); ; {
 		asked := time.Now()
@@ -66,7 +67,7 @@ func (s server) await(ok func(wire.Status) bool) {
 			return
 		}
 		require.True(s.t, asked.Before(deadline), "stalled at %+v", status)
-		time.Sleep(max(10*time.Millisecond, 4*time.Since(asked)))
+		time.Sleep(min(max(10*time.Millisecond, 4*time.Since(asked)), 100*time.Millisecond))
 	}
 }
 
