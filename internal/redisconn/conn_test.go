@@ -5,7 +5,9 @@ import (
 	"crypto/x509"
 	"encoding/pem"
 	"fmt"
+	"io"
 	"log/slog"
+	"net"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
@@ -91,6 +93,31 @@ func TestEveryCommandOfAPipelineLearnsOfAnOutage(t *testing.T) {
 	}
 	_, err := c.Inspect(t.Context())
 	assert.Equal(t, fault.Unavailable, fault.KindOf(err))
+}
+
+func TestAConnectionLostDuringItsHandshakeIsAnOutage(t *testing.T) {
+	for name, fail := range map[string]func(*net.TCPConn){
+		"reset":  func(conn *net.TCPConn) { _ = conn.SetLinger(0) },
+		"closed": func(*net.TCPConn) {},
+		"silent": func(conn *net.TCPConn) { _, _ = io.Copy(io.Discard, conn) },
+	} {
+		listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+		require.NoError(t, err)
+		t.Cleanup(func() { _ = listener.Close() })
+		go func() {
+			for conn, err := listener.AcceptTCP(); err == nil; conn, err = listener.AcceptTCP() {
+				_, _ = conn.Read(make([]byte, 1024))
+				fail(conn)
+				_ = conn.Close()
+			}
+		}()
+		for _, form := range []string{"redis://%s", "redis+cluster://%s", "redis+sentinel://%s/main", "rediss://%s"} {
+			c := open(t, fmt.Sprintf(form, listener.Addr())+"?timeout=200ms")
+			_, err := c.Inspect(t.Context())
+			assert.Equal(t, fault.Unavailable, fault.KindOf(err), "%s, %s: %v", name, form, err)
+			assert.Error(t, c.Breaker.Err(), "%s, %s", name, form)
+		}
+	}
 }
 
 func TestARefusedCommandIsNoOutage(t *testing.T) {
@@ -189,12 +216,18 @@ func TestTLSWithAPrivateAuthority(t *testing.T) {
 	require.NoError(t, os.WriteFile(keyFile, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}), 0o600))
 	addr := testenv.FreeAddr(t)
 	_, port, _ := strings.Cut(addr, ":")
-	testenv.StartRedis(t, "tls-port "+port, "tls-cert-file "+certFile, "tls-key-file "+keyFile, "tls-auth-clients no")
+	r := testenv.StartRedis(t, "tls-port "+port, "tls-cert-file "+certFile, "tls-key-file "+keyFile,
+		"tls-ca-cert-file "+certFile, "tls-auth-clients no")
 
 	assertRefused(t, "rediss://"+addr, "ca_file")
 	assertRefused(t, "rediss://"+addr+"?server_name=other.invalid&ca_file="+certFile, "server_name")
 	c := open(t, "rediss://"+addr+"?ca_file="+certFile)
 	assertReports(t, c, track(t, c), "s:a")
+
+	// The server's alert races with its reset, so either kind is right.
+	r.Do("CONFIG", "SET", "tls-auth-clients", "yes")
+	_, err = open(t, "rediss://"+addr+"?ca_file="+certFile).Inspect(t.Context())
+	assert.Contains(t, []fault.Kind{fault.Invalid, fault.Unavailable}, fault.KindOf(err), "%v", err)
 }
 
 func TestClusterSurvivesAReshardingAndAFailover(t *testing.T) {

@@ -4,8 +4,10 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"os"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -35,13 +37,22 @@ func isOutage(err error) bool {
 	if err == nil || err == redis.Nil { //nolint:errorlint // A failed master lookup can wrap redis.Nil.
 		return false
 	}
-	return outage.IsNetwork(err) ||
+	// go-redis strips the net.OpError from an error during its handshake.
+	_, socket := errors.AsType[syscall.Errno](err)
+	return outage.IsNetwork(err) || socket ||
+		errors.Is(err, os.ErrDeadlineExceeded) ||
+		isTLSAlert(err) ||
 		errors.Is(err, context.DeadlineExceeded) ||
 		errors.Is(err, redis.ErrPoolTimeout) ||
 		errors.Is(err, redis.ErrClusterTopologyUnhealthy) ||
 		strings.Contains(err.Error(), noSentinel) ||
 		hasPrefix(err, cannotServe...) ||
 		remedy(err) != ""
+}
+
+// isTLSAlert goes by the text, since crypto/tls does not export the type.
+func isTLSAlert(err error) bool {
+	return strings.HasPrefix(strings.TrimPrefix(err.Error(), "remote error: "), "tls: ")
 }
 
 // remedy returns the way out of an error that waiting will not end, or "".
@@ -66,6 +77,8 @@ func remedy(err error) string {
 		return "this is a cluster node: use " + clusterForm
 	case untrusted:
 		return "name the certificate's authority with ?ca_file=, or its host with ?server_name="
+	case isTLSAlert(err) && strings.HasSuffix(err.Error(), "certificate required"):
+		return "give a client certificate with ?cert_file= and key_file="
 	case notTLS:
 		return "this server does not speak TLS: write redis in place of rediss"
 	}
