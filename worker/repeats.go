@@ -65,6 +65,9 @@ func (t *turn) askRedis(ctx context.Context) error {
 	var unexpected []bool
 	half := t.seen.half(len(t.items))
 	for i := range t.items {
+		t.seen.warm(t.items[i].fp)
+	}
+	for i := range t.items {
 		it := &t.items[i]
 		if it.first != it {
 			continue

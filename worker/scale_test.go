@@ -63,7 +63,7 @@ func (r *rig) send(n int, numbered func(i int) event.Event) {
 
 func TestNoIDIsLostAsTheTableGrowsIsRestoredAndShrinks(t *testing.T) {
 	eachRig(t, func(t *testing.T, r *rig) {
-		const n = 40_000
+		const n = 60_000
 		one := func(i int) event.Event { return ev(strconv.Itoa(i), 1, march+int64(i)) }
 		for _, between := range []func(){func() {}, func() {}, func() { r.do("flushall") }, r.forget} {
 			between()
@@ -72,7 +72,7 @@ func TestNoIDIsLostAsTheTableGrowsIsRestoredAndShrinks(t *testing.T) {
 			r.requireTotal(strconv.Itoa(n))
 		}
 		require.Zero(t, r.do("exists", r.key(redisstore.IDs)))
-		require.Less(t, int(r.state().IDs.Shards), n/12)
+		require.Less(t, int(r.state().IDs.Shards), n/20)
 	})
 }
 

@@ -38,9 +38,17 @@ func (f *seenFilter) half(n int) int {
 	return half
 }
 
+func (f *seenFilter) pair(fp idtable.Fingerprint) *[2]atomic.Uint64 {
+	return &f.words[binary.LittleEndian.Uint32(fp[:])%seenPairs]
+}
+
+// warm starts loading fp's words. In a loop of its own the cache misses overlap,
+// which they cannot do across meet's stores.
+func (f *seenFilter) warm(fp idtable.Fingerprint) { f.pair(fp)[0].Load() }
+
 // meet adds fp, and says whether it may have been there.
 func (f *seenFilter) meet(fp idtable.Fingerprint, half int) bool {
-	pair := &f.words[binary.LittleEndian.Uint32(fp[:])%seenPairs]
+	pair := f.pair(fp)
 	bits := uint64(1)<<(fp[4]&63) | 1<<(fp[5]&63) | 1<<(fp[6]&63) | 1<<(fp[7]&63)
 	word := pair[half].Load()
 	if word&bits == bits {

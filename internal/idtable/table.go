@@ -25,10 +25,10 @@ const (
 	NameSize        = 3
 )
 
-// A shard costs Redis about 60 bytes beside its entries, so at 12 entries an
-// id takes about 16. Longer shards would cost the script more copying.
+// A shard costs Redis about 60 bytes beside its entries, so at 20 entries an
+// id takes about 15. Longer shards would cost the script more copying.
 const (
-	load      = 12
+	load      = 20
 	minShards = 32
 	maxShards = 1 << (8 * NameSize)
 )

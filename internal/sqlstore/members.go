@@ -82,13 +82,14 @@ func addMembers(ctx context.Context, tx *sqldb.Tx, signCode string, key stats.Ke
 			stored.Spilled++
 		}
 	}
+	if len(touched) == 0 {
+		return nil
+	}
 	if partBits(stored.Spilled) != partBits(size) {
 		// The set has doubled, so it is cut anew. The new parts cover the old.
 		if err := readMembers(ctx, tx, "", memberArgs(signCode, key), held); err != nil {
 			return err
 		}
-	} else if len(touched) == 0 {
-		return nil
 	} else {
 		maps.DeleteFunc(held.Set, func(member stats.Member, _ struct{}) bool { return !touched[partOf(member, size)] })
 	}

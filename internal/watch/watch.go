@@ -161,12 +161,12 @@ func (w *Watcher) sweep(ctx context.Context, slowly bool) error {
 			w.look(signCodes[i], peek)
 		}
 		if slowly {
-			rest := time.Duration(restTracked)
+			rest := restTracked * time.Since(started)
 			if w.blind() {
-				rest = restUntracked
+				rest = restUntracked * time.Since(started)
 			}
 			// The cap keeps one slow reply from stopping the sweep for long.
-			pace.Sleep(ctx, min(rest*time.Since(started), 10*time.Millisecond*time.Duration(len(found))))
+			pace.Sleep(ctx, min(rest, 10*time.Millisecond*time.Duration(len(found))))
 			started = time.Now()
 		}
 		return ctx.Err()
