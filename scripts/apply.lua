@@ -19,41 +19,48 @@ if s[5] ~= ARGV[1] or s[6] ~= ARGV[2] or not intact(s[1], s[2], s[3], s[4]) then
 local acks = check_edits(12)
 call('XLEN', STREAM)
 
+-- Making a Lua string is the main cost here, so the loop makes as few as it can.
 local sub, find, byte = string.sub, string.find, string.byte
 local names, counts, entries = ARGV[9], ARGV[10], ARGV[11]
 local writes, repeats, at = {}, {}, 1
+
+local function check(shard, entry)
+  local fingerprint = sub(entries, entry, entry + FINGERPRINT - 1)
+  if find(shard, fingerprint, 1, true) and byte(entries, entry + FINGERPRINT) ~= TAG_CORRECTED then
+    repeats[#repeats + 1] = fingerprint
+  end
+  return fingerprint
+end
+
 for first = 1, #counts, CHUNK / 2 do
   local size = math.min(CHUNK / 2, #counts - first + 1)
-  local fields, write = {}, {}
+  local sizes = {byte(counts, first, first + size - 1)}
+  -- Tables that start at their full length never have to grow.
+  local fields, write = {unpack(sizes)}, {unpack(sizes, 1, 2 * size)}
   local name = (first - 1) * NAME
   for i = 1, size do
     fields[i] = sub(names, name + 1, name + NAME)
     name = name + NAME
   end
   local shards = call('HMGET', IDS, unpack(fields))
-  local sizes = {byte(counts, first, first + size - 1)}
   for i = 1, size do
     local shard, after = shards[i], at + sizes[i] * ENTRY
-    local added = sub(entries, at, after - 1)
-    if shard then
-      for entry = at, after - 1, ENTRY do
-        local fingerprint = sub(entries, entry, entry + FINGERPRINT - 1)
-        if find(shard, fingerprint, 1, true) and byte(entries, entry + FINGERPRINT) ~= TAG_CORRECTED then
-          repeats[#repeats + 1] = fingerprint
-        end
-      end
-      added = shard .. added
+    if not shard then
+      shard = sub(entries, at, after - 1)
+    elseif sizes[i] == 1 then
+      shard = shard .. check(shard, at) .. sub(entries, after - 1, after - 1)
+    else
+      for entry = at, after - 1, ENTRY do check(shard, entry) end
+      shard = shard .. sub(entries, at, after - 1)
     end
-    write[2 * i - 1] = fields[i]
-    write[2 * i] = added
-    at = after
+    write[2 * i - 1], write[2 * i], at = fields[i], shard, after
   end
-  writes[#writes + 1] = write
+  writes[#writes + 1] = {write, 2 * size}
 end
 if #repeats > 0 then return {'repeats', repeats} end
 
 run(acks, 'XACK', STREAM, GROUP) -- needs no memory, so it may be the first write
-for _, write in ipairs(writes) do call('HSET', IDS, unpack(write)) end
+for _, write in ipairs(writes) do call('HSET', IDS, unpack(write[1], 1, write[2])) end
 write_edits(12)
 if call('RPUSH', HEADS, ARGV[7]) == 1 then call('HSET', STATE, 'unsavedSince', call('TIME')[1]) end
 call('RPUSH', BODIES, ARGV[8])

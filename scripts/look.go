@@ -71,18 +71,10 @@ func ForEach(n int, do func(i int)) {
 	_ = group.Wait() // nothing returns an error
 }
 
-// View returns the buckets with the given labels, or all if there are none,
-// and the state that they belong to.
-func (s *Scripts) View(ctx context.Context, signCode string, g calendar.Granularity, labels []string) (*series.State, map[string]redisstore.RawBucket, error) {
-	c := s.start(viewScript, signCode, int(redisstore.BucketKey(g))+1)
-	fields := make([]string, 0, 2*len(labels))
-	for _, label := range labels {
-		fields = redisstore.BucketFields(fields, label)
-	}
-	for i := range fields {
-		c.args = append(c.args, &fields[i])
-	}
-	r, err := s.run(ctx, c)
+// View returns all the buckets of one granularity, by label, and the state that
+// they belong to.
+func (s *Scripts) View(ctx context.Context, signCode string, g calendar.Granularity) (*series.State, map[string]redisstore.RawBucket, error) {
+	r, err := s.run(ctx, s.start(viewScript, signCode, int(redisstore.BucketKey(g))+1))
 	if err != nil {
 		return nil, nil, err
 	}

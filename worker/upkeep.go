@@ -68,7 +68,7 @@ func (t *turn) evict(ctx context.Context, next *series.State) error {
 	var edits redisstore.Edits
 	next.OldestChange = 0
 	for _, g := range stats.Stored {
-		_, buckets, err := t.Scripts.View(ctx, t.signCode, g, nil)
+		_, buckets, err := t.Scripts.View(ctx, t.signCode, g)
 		if err != nil {
 			return err
 		}

@@ -34,7 +34,7 @@ const (
 	// pool, so that quiet series neither queue behind it nor share Redis with many.
 	maxAside = 256
 
-	// A slice of hotSlice events holds Redis for about 5 ms.
+	// A slice of hotSlice events holds Redis for about 10 ms.
 	quietSlice = 512
 	hotSlice   = 4096
 

@@ -49,7 +49,7 @@ func (c *check) compareRedis(ctx context.Context) error {
 }
 
 func (c *check) compareHash(ctx context.Context, g calendar.Granularity) error {
-	state, found, err := c.scripts.View(ctx, c.signCode, g, nil)
+	state, found, err := c.scripts.View(ctx, c.signCode, g)
 	if err != nil {
 		return err
 	}

@@ -20,11 +20,11 @@ const (
 	pipelineEntries = 256
 	pipelineBytes   = 1 << 20
 
-	// Counting an entry has a fixed cost of about 100 µs, whatever it holds. While
+	// Counting an entry has a fixed cost of about 250 µs, whatever it holds. While
 	// requests keep coming, the sender rests this long for each small entry that
 	// it sent, so that the fixed costs take a small share of the machine and the
 	// next entries are larger. A pause in the requests ends the rest.
-	restPerEntry = 500 * time.Microsecond
+	restPerEntry = 750 * time.Microsecond
 	leastRest    = 4 * time.Millisecond
 	longestRest  = 3 * time.Second
 	pause        = 2 * time.Millisecond

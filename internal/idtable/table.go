@@ -65,6 +65,9 @@ func (t *Table) Clone() Table {
 	return clone
 }
 
+// SameKey says whether two tables come from the same restore.
+func (t *Table) SameKey(other *Table) bool { return t.key == other.key }
+
 // Count is the number of ids remembered.
 func (t *Table) Count() int64 {
 	count := t.Pinned

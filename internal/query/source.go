@@ -3,10 +3,12 @@ package query
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/rollupd/rollupd/internal/calendar"
 	"github.com/rollupd/rollupd/internal/fault"
+	"github.com/rollupd/rollupd/internal/redisstore"
 	"github.com/rollupd/rollupd/internal/series"
 	"github.com/rollupd/rollupd/internal/sqlstore"
 	"github.com/rollupd/rollupd/internal/stats"
@@ -44,38 +46,49 @@ func (c cached) each(_ context.Context, _ calendar.Granularity, span calendar.Sp
 func (cached) complete(context.Context, part) error { return nil }
 
 // maxLabels is the most buckets asked for by name. A wider range reads the hash.
-const maxLabels = 2000
+const maxLabels = 10_000
 
 // fromRedis reads a plan's buckets, or returns false if Redis may lack some.
-func (s *Service) fromRedis(ctx context.Context, signCode string, p *plan, state *series.State) (cached, bool) {
-	usable := func(state *series.State) bool {
-		return state.Shape == p.logic.ShapeKey && p.span.Start > state.Floor[p.stored] && s.current(ctx, signCode, state)
-	}
-	if p.needsGroups() || p.logic.Kind == stats.Unique || !usable(state) {
+func (s *Service) fromRedis(ctx context.Context, signCode string, p *plan, before *series.State) (cached, bool) {
+	if p.needsGroups() || p.logic.Kind == stats.Unique || p.span.Start <= before.Floor[p.stored] || !s.current(ctx, signCode, before) {
 		return nil, false
 	}
-	var labels []string
-	hoursIn := [...]int64{calendar.Hour: 1, calendar.Day: 24, calendar.Month: 720}
-	if (p.span.End-p.span.Start)/3600 <= maxLabels*hoursIn[p.stored] {
-		for sec := p.span.Start; sec < p.span.End; {
-			bucket := p.logic.Zone.Bucket(p.stored, sec)
-			labels, sec = append(labels, p.logic.Zone.Label(p.stored, bucket.Start)), bucket.End
-		}
-	}
-	state, buckets, err := s.scripts.View(ctx, signCode, p.stored, labels)
-	if err != nil || !usable(state) {
+	buckets, err := s.readBuckets(ctx, signCode, p, before)
+	if err != nil {
 		return nil, false
 	}
-	parts := make(cached, 0, len(buckets))
-	for _, raw := range buckets {
+	// One command is atomic. It is enough that no restore or eviction came around it.
+	after := s.scripts.Peek(ctx, signCode).State
+	if after == nil || !after.IDs.SameKey(&before.IDs) || after.Floor != before.Floor || after.Seq < before.Seq {
+		return nil, false
+	}
+	parts := make(cached, len(buckets))
+	for i, raw := range buckets {
 		bucket, err := p.logic.ParseCached(raw.Sum, raw.Rest)
 		if err != nil {
 			return nil, false
 		}
-		parts = append(parts, part{stats.Key{Granularity: p.stored, Start: bucket.Start}, bucket.Cell})
+		parts[i] = part{stats.Key{Granularity: p.stored, Start: bucket.Start}, bucket.Cell}
 	}
 	slices.SortFunc(parts, func(a, b part) int { return cmp.Compare(a.key.Start, b.key.Start) })
 	return parts, true
+}
+
+// readBuckets asks only for the part of the range that has had events.
+func (s *Service) readBuckets(ctx context.Context, signCode string, p *plan, state *series.State) ([]redisstore.RawBucket, error) {
+	start, end := max(p.span.Start, p.logic.Shifted(state.First).Sec), min(p.span.End, p.logic.Shifted(state.Last).Sec+1)
+	hoursIn := [...]int64{calendar.Hour: 1, calendar.Day: 24, calendar.Month: 720}
+	if (end-start)/3600 > maxLabels*hoursIn[p.stored] {
+		_, buckets, err := s.scripts.View(ctx, signCode, p.stored)
+		return slices.Collect(maps.Values(buckets)), err
+	}
+	var labels []string
+	for sec := start; sec < end; {
+		bucket := p.logic.Zone.Bucket(p.stored, sec)
+		labels, sec = append(labels, p.logic.Zone.Label(p.stored, bucket.Start)), bucket.End
+	}
+	buckets, err := s.scripts.ReadBuckets(ctx, signCode, p.stored, labels)
+	return slices.DeleteFunc(buckets, func(raw redisstore.RawBucket) bool { return raw == redisstore.RawBucket{} }), err
 }
 
 // stored gives a snapshot's buckets.

@@ -71,6 +71,23 @@ func (s *Store) ReadShards(ctx context.Context, signCode string, shards []uint32
 // RawBucket is a bucket's two values, as a hash holds them.
 type RawBucket struct{ Sum, Rest string }
 
+// ReadBuckets returns the bucket of each label: the zero one where there is none.
+func (s *Store) ReadBuckets(ctx context.Context, signCode string, g calendar.Granularity, labels []string) ([]RawBucket, error) {
+	var fields Fields
+	for _, label := range labels {
+		fields[BucketKey(g)] = BucketFields(fields[BucketKey(g)], label)
+	}
+	values, err := s.ReadFields(ctx, signCode, &fields)
+	if err != nil {
+		return nil, err
+	}
+	buckets, pairs := make([]RawBucket, len(labels)), values[BucketKey(g)]
+	for i := range buckets {
+		buckets[i] = RawBucket{Sum: pairs[2*i], Rest: pairs[2*i+1]}
+	}
+	return buckets, nil
+}
+
 // RawBuckets pairs up the names and values of a whole hash, by label.
 func RawBuckets(namesAndValues []string) map[string]RawBucket {
 	buckets := make(map[string]RawBucket, len(namesAndValues)/4)

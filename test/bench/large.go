@@ -39,6 +39,10 @@ func benchLarge(t *scope, o options) {
 		s.reportAudit(counted)
 		s.reportRebuild(counted)
 		s.check(w.totals())
+		// The restore that ends a rebuild is measured on its own, below.
+		testenv.Eventually(t, "the series to be back in Redis", func() error {
+			return s.Redis.HGet(context.Background(), harness.Key("state", "s0"), "state").Err()
+		})
 		s.reportFindAndVoid(w)
 		s.reportRestore(w)
 	})

@@ -26,7 +26,7 @@ func awaitMetrics(t *testing.T, n *harness.Node, lines ...string) {
 		page := n.Get("/metrics").Expect(http.StatusOK).Body
 		for _, line := range lines {
 			if !strings.Contains(page, "\n"+line+"\n") {
-				return fmt.Errorf("%q is not in:\n%s", line, page[strings.Index(page, "rollupd_"):])
+				return fmt.Errorf("%q is not in:\n%s", line, page[max(strings.Index(page, "rollupd_"), 0):])
 			}
 		}
 		return nil
