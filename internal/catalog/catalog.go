@@ -190,6 +190,18 @@ func (c *Catalog) Len() int {
 	return len(c.entries)
 }
 
+// Count returns the number of series that a caller may see.
+func (c *Catalog) Count(allows func(signCode string) bool) (n int) {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	for signCode := range c.entries {
+		if allows(signCode) {
+			n++
+		}
+	}
+	return n
+}
+
 // SignCodes returns all signCodes in order. The caller must not change them.
 func (c *Catalog) SignCodes() []string {
 	c.mu.Lock()

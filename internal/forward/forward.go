@@ -194,24 +194,17 @@ func (f *Forwarder) Load() Load {
 	return Load{Events: f.events, Backlog: f.backlog, Bytes: bytes}
 }
 
-// Waiting is one series' share of the backlog.
-type Waiting struct {
-	Events int64
-	// Entries counts the stream entries that carry some of them.
-	Entries int64
-}
-
-// Backlogs returns the series that have events waiting to be counted.
-func (f *Forwarder) Backlogs() map[string]Waiting {
+// EachBacklog calls visit, which must be quick, for each series with events
+// waiting to be counted. entries counts the stream entries that carry some of
+// them. A series comes once for each journal.
+func (f *Forwarder) EachBacklog(visit func(signCode string, events, entries int64)) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	backlogs := map[string]Waiting{}
 	f.eachQueue(func(q *queue) {
-		if w := backlogs[q.signCode]; q.backlog > 0 {
-			backlogs[q.signCode] = Waiting{Events: w.Events + q.backlog, Entries: w.Entries + int64(len(q.flights))}
+		if q.backlog > 0 {
+			visit(q.signCode, q.backlog, int64(len(q.flights)))
 		}
 	})
-	return backlogs
 }
 
 // Damage describes the journal's damaged files.

@@ -25,6 +25,8 @@ const (
 	// While this node's own backlog shows that there is work, the streams are
 	// looked at only after a rest of this many times the last look.
 	lookRest = 50
+	// So many series, or events in the journal, are always looked at anew.
+	few = 1000
 	// barrierWait bounds the wait for a sweep of all streams.
 	barrierWait = 10 * time.Second
 )
@@ -76,27 +78,39 @@ type Report struct {
 	Halted        int
 }
 
-// look brings open up to date, unless a recent look will do.
+// look brings open up to date. Looking costs time for each series, so while a
+// recent look will do, it looks at none or, for an exact backlog, leaves out those
+// that only wait for a checkpoint.
 func (s *Service) look(ctx context.Context, exact bool) map[string]progress {
 	s.looking.Lock()
 	defer s.looking.Unlock()
 	started := time.Now()
-	if !exact && started.Before(s.nextLook) {
+	recent := started.Before(s.nextLook)
+	if recent && !exact {
 		return s.open
 	}
-	signCodes, open := s.changed.Take(), map[string]progress{}
+	open := map[string]progress{}
+	for signCode, p := range s.open {
+		if recent && len(s.open) > few && p.waiting == 0 && !p.unknown {
+			open[signCode] = p
+		} else {
+			s.changed.Add(signCode)
+		}
+	}
+	whole, signCodes := len(open) == 0, s.changed.Take()
 	for i, peek := range s.Scripts.PeekAll(ctx, signCodes) {
 		p := progress{waiting: peek.Waiting, unsaved: peek.Unsaved, unsavedFor: peek.UnsavedFor, halted: peek.Halted}
 		if peek.Err != nil {
 			p = s.open[signCodes[i]]
 			p.unknown = true
 		}
-		if p != (progress{}) {
-			open[signCodes[i]] = p
-			s.changed.Add(signCodes[i])
+		if open[signCodes[i]] = p; p == (progress{}) {
+			delete(open, signCodes[i])
 		}
 	}
-	s.open, s.nextLook = open, time.Now().Add(min(lookRest*time.Since(started), 10*time.Second))
+	if s.open = open; whole {
+		s.nextLook = time.Now().Add(min(lookRest*time.Since(started), 10*time.Second))
+	}
 	return open
 }
 
@@ -104,12 +118,11 @@ func (s *Service) look(ctx context.Context, exact bool) map[string]progress {
 // none slips from a place not yet seen to one already passed. With exact, and no
 // backlog on this node, it waits to be sure of every other place.
 func (s *Service) Report(ctx context.Context, exact bool, allows func(signCode string) bool) Report {
-	exact = exact && s.Forwarder.Load().Backlog == 0
-	if exact {
+	load := s.Forwarder.Load()
+	if exact = exact && load.Backlog == 0; exact && load.Events <= few {
 		_ = s.Forwarder.Release(ctx) // what it cannot release shows as unsaved
 	}
 	r := Report{Status: wire.Status{Version: s.Nodes.Self.Version, Hot: []wire.HotSeries{}, Problems: []string{}}}
-	own := s.Forwarder.Backlogs()
 	var sure bool
 	r.Nodes, sure = s.Nodes.List(ctx, exact)
 	if sure {
@@ -117,14 +130,10 @@ func (s *Service) Report(ctx context.Context, exact bool, allows func(signCode s
 		sure = s.Watcher.Barrier(waiting) == nil
 		cancel()
 	}
-	backlogs := map[string]int64{}
-	for signCode, waiting := range own {
-		backlogs[signCode] = waiting.Events
-	}
+	inStreams := map[string]int64{}
 	for signCode, p := range s.look(ctx, exact) {
-		// An entry of a producer is one event. This node's own are counted above.
-		if foreign := p.waiting - own[signCode].Entries; foreign > 0 {
-			backlogs[signCode] += foreign
+		if p.waiting > 0 {
+			inStreams[signCode] = p.waiting
 		}
 		r.Unsaved += p.unsaved
 		r.CheckpointAge, sure = max(r.CheckpointAge, p.unsavedFor), sure && !p.unknown
@@ -133,19 +142,39 @@ func (s *Service) Report(ctx context.Context, exact bool, allows func(signCode s
 			r.Problems = append(r.Problems, fmt.Sprintf("series %q is halted: %s", signCode, p.halted))
 		}
 	}
-	for signCode, backlog := range backlogs {
-		if r.Backlog += backlog; allows(signCode) {
-			r.Hot = append(r.Hot, wire.HotSeries{SignCode: signCode, Backlog: backlog})
+	// An entry of a producer is one event. This node's own count by its journal.
+	s.Forwarder.EachBacklog(func(signCode string, events, entries int64) {
+		if waiting, found := inStreams[signCode]; found {
+			events += max(waiting-entries, 0)
+			delete(inStreams, signCode)
 		}
-	}
-	slices.SortFunc(r.Hot, func(a, b wire.HotSeries) int {
-		return cmp.Or(cmp.Compare(b.Backlog, a.Backlog), cmp.Compare(a.SignCode, b.SignCode))
+		r.addBacklog(signCode, events, allows)
 	})
-	r.Hot = r.Hot[:min(len(r.Hot), maxHot)]
+	for signCode, waiting := range inStreams {
+		r.addBacklog(signCode, waiting, allows)
+	}
+	if !exact {
+		r.Backlog = max(r.Backlog, load.Backlog) // the look was too light to stand for a zero
+	}
 	sure = s.addNodes(&r) && sure
 	s.addStores(ctx, &r, allows)
 	r.Drained = sure && r.Backlog == 0 && r.Unsaved == 0 && r.Halted == 0 && r.Stores.Redis.Up && r.Stores.SQL.Up
 	return r
+}
+
+// addBacklog adds a series' backlog, and keeps the largest in Hot.
+func (r *Report) addBacklog(signCode string, events int64, allows func(string) bool) {
+	r.Backlog += events
+	if len(r.Hot) == maxHot && events <= r.Hot[maxHot-1].Backlog || !allows(signCode) {
+		return
+	}
+	if at := slices.IndexFunc(r.Hot, func(hot wire.HotSeries) bool { return hot.SignCode == signCode }); at >= 0 {
+		r.Hot[at].Backlog += events
+	} else {
+		r.Hot = append(r.Hot, wire.HotSeries{SignCode: signCode, Backlog: events})
+	}
+	slices.SortStableFunc(r.Hot, func(a, b wire.HotSeries) int { return cmp.Compare(b.Backlog, a.Backlog) })
+	r.Hot = r.Hot[:min(len(r.Hot), maxHot)]
 }
 
 // addNodes adds the other nodes' journals, and says whether all are accounted for.
@@ -173,11 +202,7 @@ func (s *Service) addStores(ctx context.Context, r *Report, allows func(string) 
 		return wire.Store{Kind: kind, Up: true}
 	}
 	r.Stores = wire.Stores{SQL: health(s.DB.Kind(), s.Catalog.Refresh(ctx)), Redis: health(s.Scripts.Kind, s.Scripts.Breaker.Err())}
-	for _, signCode := range s.Catalog.SignCodes() {
-		if allows(signCode) {
-			r.Series++
-		}
-	}
+	r.Series = s.Catalog.Count(allows)
 	r.Problems = slices.Concat(r.Problems, s.Forwarder.Damage(), s.Troubles.List(allows))
 	slices.Sort(r.Problems)
 	r.Problems = append([]string{}, r.Problems[:min(len(r.Problems), maxProblems)]...)

@@ -36,6 +36,7 @@ const (
 const (
 	restTracked   = 200
 	restUntracked = 10
+	longestRest   = 3 * time.Second
 )
 
 // Watcher is safe for concurrent use once it runs.
@@ -166,7 +167,7 @@ func (w *Watcher) sweep(ctx context.Context, slowly bool) error {
 				rest = restUntracked * time.Since(started)
 			}
 			// The cap keeps one slow reply from stopping the sweep for long.
-			pace.Sleep(ctx, min(rest, 10*time.Millisecond*time.Duration(len(found))))
+			pace.Sleep(ctx, min(rest, longestRest))
 			started = time.Now()
 		}
 		return ctx.Err()

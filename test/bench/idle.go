@@ -14,9 +14,9 @@ func benchIdle(t *scope, o options) {
 	r := s.ingest(w)
 	row("Creating "+count(r.events)+" series", fmt.Sprintf("readable after %s, saved after %s, peak %s", seconds(r.readable), seconds(r.saved), megabytes(r.peak)), "")
 
-	// The pause lets the streams be trimmed and the database flush.
+	// The pause lets the reconciler end its longest rest and look at each series once more.
 	watch := max(time.Duration(o.scaled(30))*time.Second, 3*time.Second)
-	time.Sleep(watch / 3)
+	time.Sleep(2 * watch / 3)
 	used := s.pids().meter()
 	time.Sleep(watch)
 	c, perCent := used(), 100/watch.Seconds()
