@@ -99,9 +99,7 @@ func (t *turn) readBuckets(ctx context.Context, p *plan, totals stats.Cells) (st
 	for key, cell := range p.change.Set {
 		if key.Group == "" {
 			labels[key] = t.logic.Label(key)
-			plain := *cell
-			plain.Members = nil
-			if err := current.At(key).Merge(&plain); err != nil {
+			if err := current.At(key).Merge(cell.WithoutMembers()); err != nil {
 				return nil, nil, err
 			}
 		}

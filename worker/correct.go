@@ -133,10 +133,7 @@ func (t *turn) refoldHours(ctx context.Context, tx *sqldb.Tx, p *plan, hours []s
 // set, and the others in SQL.
 func (t *turn) remerge(ctx context.Context, tx *sqldb.Tx, set stats.Cells, key stats.Key) error {
 	cell, growth := set[key], set[key].Growth
-	parts := sqlstore.Range{SignCode: t.signCode, Granularity: key.Granularity - 1, Span: t.logic.Span(key)}
-	if key.Group != "" {
-		parts.Grouped, parts.Groups = true, []string{key.Group}
-	}
+	parts := sqlstore.Range{SignCode: t.signCode, Granularity: key.Granularity - 1, Span: t.logic.Span(key)}.Of(key.Group)
 	err := parts.Each(ctx, tx, func(row *sqlstore.Row) (err error) {
 		part := set[row.Key]
 		if part == nil {

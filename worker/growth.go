@@ -98,10 +98,7 @@ func (t *turn) readMeters(ctx context.Context, tx *sqldb.Tx, meters map[string]*
 		if err != nil {
 			return err
 		}
-		within := sqlstore.Range{SignCode: t.signCode, Granularity: calendar.Hour, Span: span}
-		if group != "" {
-			within.Grouped, within.Groups = true, []string{group}
-		}
+		within := sqlstore.Range{SignCode: t.signCode, Granularity: calendar.Hour, Span: span}.Of(group)
 		if err := within.Each(ctx, tx, func(row *sqlstore.Row) error { rows = append(rows, *row); return nil }); err != nil {
 			return err
 		}

@@ -118,6 +118,14 @@ type Range struct {
 	Public  bool
 }
 
+// Of narrows the range to one group. The group "" is the series itself.
+func (r Range) Of(group string) Range {
+	if group != "" {
+		r.Grouped, r.Groups = true, []string{group}
+	}
+	return r
+}
+
 // Each calls visit for each row, in key order. It reads a page at a time, so
 // visit may use q, and may stop early at no cost.
 func (r Range) Each(ctx context.Context, q sqldb.Querier, visit func(*Row) error) error {

@@ -106,14 +106,13 @@ func (w *Writes) AddCell(ctx context.Context, signCode string, logic *stats.Logi
 
 // MergeCell adds a change to a bucket's stored cell, and stores that.
 func (w *Writes) MergeCell(ctx context.Context, signCode string, logic *stats.Logic, key stats.Key, stored, change *stats.Cell) error {
-	plain := *change
 	if stored.Members != nil && stored.Members.Spilled > 0 && change.Members != nil {
 		if err := addMembers(ctx, w.tx, signCode, key, stored.Members, change.Members); err != nil {
 			return err
 		}
-		plain.Members = nil
+		change = change.WithoutMembers()
 	}
-	if err := stored.Merge(&plain); err != nil {
+	if err := stored.Merge(change); err != nil {
 		return err
 	}
 	return w.putRow(ctx, signCode, logic, key, stored)

@@ -135,6 +135,13 @@ func (c *Cell) Merge(other *Cell) error {
 	return c.extra.merge(other.extra)
 }
 
+// WithoutMembers returns a view of c, for Merge, that lacks its distinct values.
+func (c *Cell) WithoutMembers() *Cell {
+	view := *c
+	view.Members = nil
+	return &view
+}
+
 // Withdraw takes s out of c, if that can be done without the other events:
 // when s is neither an extreme nor an end, and c has no state but numbers.
 func (c *Cell) Withdraw(s *Sample) bool {

@@ -88,9 +88,7 @@ func (l *Logic) Totals(leaves Cells) (Cells, error) {
 	hours := make(Cells, 4)
 	for key, leaf := range leaves {
 		key.Group = ""
-		plain := *leaf
-		plain.Members = nil
-		if err := hours.At(key).Merge(&plain); err != nil {
+		if err := hours.At(key).Merge(leaf.WithoutMembers()); err != nil {
 			return nil, err
 		}
 	}
