@@ -40,8 +40,7 @@ func getRollups(c *gin.Context, queries *query.Service) error {
 		return err
 	}
 	if format == "" {
-		rollups, err := queries.Rollups(c.Request.Context(), request)
-		return reply(c, http.StatusOK, rollups, err)
+		return sendPage(c, queries, request)
 	}
 	markStale(c, queries)
 	writer := export.Rollups(c.Writer, format, request.Fields())
@@ -49,6 +48,20 @@ func getRollups(c *gin.Context, queries *query.Service) error {
 		return err
 	}
 	return writer.Flush()
+}
+
+func sendPage(c *gin.Context, queries *query.Service, request query.Request) error {
+	page := newBucketPage(request.Fields())
+	defer page.release()
+	rest, err := queries.Page(c.Request.Context(), request, page.add)
+	if err != nil {
+		return err
+	}
+	body, err := page.finish(rest)
+	if err == nil {
+		c.Data(http.StatusOK, "application/json; charset=utf-8", body)
+	}
+	return err
 }
 
 func markStale(c *gin.Context, queries *query.Service) {

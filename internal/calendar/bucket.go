@@ -1,6 +1,7 @@
 package calendar
 
 import (
+	"bytes"
 	"fmt"
 	"time"
 )
@@ -48,10 +49,9 @@ func (z *Zone) Label(g Granularity, start int64) string {
 	_, offset := t.Zone()
 	switch g {
 	case Hour:
-		if offset%60 != 0 {
-			return t.Format("2006-01-02T15") + offsetWithSeconds(offset)
-		}
-		return t.Format("2006-01-02T15-07:00")
+		// RFC 3339 is several times quicker to write than any other layout.
+		text := t.AppendFormat(make([]byte, 0, 40), time.RFC3339)
+		return string(appendOffset(text[:bytes.IndexByte(text, ':')], offset))
 	case Day:
 		return t.Format(time.DateOnly)
 	case Week:
@@ -66,12 +66,18 @@ func (z *Zone) Label(g Granularity, start int64) string {
 	}
 }
 
-// offsetWithSeconds stands in for time's layout, which garbles the sign of an
-// offset of less than a minute, such as Accra's until 1915.
-func offsetWithSeconds(offset int) string {
-	sign := '+'
+// appendOffset stands in for time's layouts, which garble the sign of an offset
+// of less than a minute, such as Accra's until 1915.
+func appendOffset(dst []byte, offset int) []byte {
+	sign := byte('+')
 	if offset < 0 {
 		sign, offset = '-', -offset
 	}
-	return fmt.Sprintf("%c%02d:%02d:%02d", sign, offset/3600, offset/60%60, offset%60)
+	part := func(before byte, n int) { dst = append(dst, before, byte('0'+n/10), byte('0'+n%10)) }
+	part(sign, offset/3600)
+	part(':', offset/60%60)
+	if offset%60 != 0 {
+		part(':', offset%60)
+	}
+	return dst
 }

@@ -65,8 +65,10 @@ func (z *Zone) Time(sec int64, nanos int32) time.Time {
 
 // Resolve returns the instants at which the clocks show wall, earliest first:
 // none if they skip it, two if they repeat it.
-func (z *Zone) Resolve(wall int64) []int64 {
-	var instants []int64
+func (z *Zone) Resolve(wall int64) []int64 { return z.resolve(nil, wall) }
+
+// resolve puts its result in an empty slice of the caller's.
+func (z *Zone) resolve(instants []int64, wall int64) []int64 {
 	// No offset reaches a day, so these meet the offsets on each side of a change.
 	for _, near := range [...]int64{wall - daySeconds, wall, wall + daySeconds} {
 		offset := z.offset(near)
@@ -85,7 +87,7 @@ func (z *Zone) DateStart(year int, month time.Month, day int) int64 {
 
 // Reach returns the first instant at which the clocks show wall or later.
 func (z *Zone) Reach(wall int64) int64 {
-	if instants := z.Resolve(wall); len(instants) > 0 {
+	if instants := z.resolve(make([]int64, 0, 3), wall); len(instants) > 0 {
 		return instants[0]
 	}
 	return firstWhere(wall-daySeconds, wall+daySeconds, func(sec int64) bool {

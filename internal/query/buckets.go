@@ -34,7 +34,8 @@ type assembly struct {
 	shown map[string]*target
 
 	bucket calendar.Span
-	sums   map[*target]*sum
+	// filled has the groups with events in the bucket.
+	filled []*target
 	// next is where the next bucket starts, for fill.
 	next  int64
 	byKey map[string]*target
@@ -44,11 +45,13 @@ type assembly struct {
 type target struct {
 	key   string
 	group wire.Group
+	// sum is the group's share of the bucket in hand.
+	sum sum
 }
 
 func (p *plan) answer(ctx context.Context, signCode string, from source, emit emitter) (wire.Rollups, error) {
 	reply := wire.Rollups{SignCode: signCode, Granularity: p.granularity.String(), Timezone: p.zone.Name(), LogicType: p.logic.LogicType}
-	a := &assembly{plan: p, from: from, emit: emit, targets: map[string]*target{}, byKey: map[string]*target{}, sums: map[*target]*sum{}}
+	a := &assembly{plan: p, from: from, emit: emit, targets: map[string]*target{}, byKey: map[string]*target{}}
 	if err := a.checkEnds(); err != nil {
 		return reply, err
 	}
@@ -156,7 +159,10 @@ func (a *assembly) survey(ctx context.Context) (*stats.Cell, error) {
 			err = total.add(ctx, a.from, p)
 		}
 		if picks && err == nil {
-			err = addTo(ctx, sizes, t, a.from, p)
+			if sizes[t] == nil {
+				sizes[t] = new(sum)
+			}
+			err = sizes[t].add(ctx, a.from, p)
 		}
 		return err
 	})
@@ -164,13 +170,6 @@ func (a *assembly) survey(ctx context.Context) (*stats.Cell, error) {
 		a.pick(sizes)
 	}
 	return total.cell(), err
-}
-
-func addTo(ctx context.Context, sums map[*target]*sum, t *target, from source, p part) error {
-	if sums[t] == nil {
-		sums[t] = new(sum)
-	}
-	return sums[t].add(ctx, from, p)
 }
 
 func (a *assembly) pick(sizes map[*target]*sum) {
@@ -206,12 +205,15 @@ func (a *assembly) buckets(ctx context.Context) error {
 		if other := a.shown[otherKey]; other != nil && a.shown[t.key] == nil {
 			t = other
 		}
-		if len(a.sums) == 0 || p.key.Start >= a.bucket.End {
+		if len(a.filled) == 0 || p.key.Start >= a.bucket.End {
 			if err := a.open(p.key.Start); err != nil {
 				return err
 			}
 		}
-		return addTo(ctx, a.sums, t, a.from, p)
+		if t.sum.empty() {
+			a.filled = append(a.filled, t)
+		}
+		return t.sum.add(ctx, a.from, p)
 	})
 	if err == nil {
 		err = a.flush()
@@ -248,16 +250,20 @@ func (a *assembly) fillTo(end int64) error {
 }
 
 func (a *assembly) flush() error {
-	if len(a.sums) == 0 {
+	if len(a.filled) == 0 {
 		return nil
 	}
-	defer clear(a.sums)
-	return a.write()
+	err := a.write()
+	for _, t := range a.filled {
+		t.sum = sum{}
+	}
+	a.filled = a.filled[:0]
+	return err
 }
 
 func (a *assembly) write() error {
 	a.next = a.bucket.End
-	targets := slices.Collect(maps.Keys(a.sums))
+	targets := a.filled
 	if a.fill {
 		targets = slices.Collect(maps.Values(a.shown))
 	}
@@ -267,7 +273,7 @@ func (a *assembly) write() error {
 		if a.after.set && a.bucket.Start == a.after.time.Sec && t.key <= a.after.key {
 			continue
 		}
-		bucket := wire.Bucket{Start: start, End: end, Group: t.group, Other: t.key == otherKey, Stats: a.logic.Report(a.sums[t].cell())}
+		bucket := wire.Bucket{Start: start, End: end, Group: t.group, Other: t.key == otherKey, Stats: a.logic.Report(t.sum.cell())}
 		if err := a.emit(bucket, t.key); err != nil {
 			return err
 		}

@@ -14,19 +14,20 @@ var (
 	errStale    = fault.New(fault.Unavailable, "Redis is down, so the month's latest events cannot be seen; try again when it is back")
 )
 
-// Rollups returns one page of buckets.
-func (s *Service) Rollups(ctx context.Context, r Request) (wire.Rollups, error) {
-	buckets, last := []wire.Bucket{}, cursor{}
+// Page calls visit with one page of buckets, and returns the reply without them.
+func (s *Service) Page(ctx context.Context, r Request, visit func(wire.Bucket)) (wire.Rollups, error) {
+	sent, last := 0, cursor{}
 	var next string
 	reply, err := s.answer(ctx, r, func(bucket wire.Bucket, key string) error {
-		if len(buckets) == PageBuckets {
+		if sent == PageBuckets {
 			next = last.String()
 			return errPageFull
 		}
-		buckets, last = append(buckets, bucket), cursor{time: event.Time{Sec: bucket.Start.Unix()}, key: key}
+		visit(bucket)
+		sent, last = sent+1, cursor{time: event.Time{Sec: bucket.Start.Unix()}, key: key}
 		return nil
 	})
-	reply.Buckets, reply.Next = buckets, next
+	reply.Next = next
 	return reply, err
 }
 

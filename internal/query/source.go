@@ -183,8 +183,10 @@ type sum struct {
 	owned *stats.Cell
 }
 
+func (s *sum) empty() bool { return s.only.cell == nil }
+
 func (s *sum) add(ctx context.Context, from source, p part) error {
-	if s.only.cell == nil {
+	if s.empty() {
 		s.only = p
 		return nil
 	}
@@ -206,7 +208,7 @@ func (s *sum) merge(ctx context.Context, from source, p part) error {
 
 func (s *sum) cell() *stats.Cell {
 	switch {
-	case s == nil || s.only.cell == nil:
+	case s.empty():
 		return new(stats.Cell)
 	case s.owned != nil:
 		return s.owned

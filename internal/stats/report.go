@@ -12,20 +12,32 @@ import (
 
 // Report returns the cell's statistics as the API shows them.
 func (l *Logic) Report(c *Cell) wire.Stats {
-	report := wire.Stats{Count: c.Count, Sum: c.Sum.String(), Value: optional(l.Value(c))}
-	if c.Valued > 0 {
-		report.Min, report.Max = optional(c.Min, true), optional(c.Max, true)
-		report.First, report.Last = optional(c.First.Value, true), optional(c.Last.Value, true)
-		report.Avg = optional(c.avg())
+	value, hasValue := l.Value(c)
+	avg, hasAvg := c.avg()
+	texts := textsOf([...]decimal.Decimal{c.Sum, value, avg, c.Min, c.Max, c.First.Value, c.Last.Value})
+	report := wire.Stats{Count: c.Count, Sum: texts[0]}
+	if hasValue {
+		report.Value = &texts[1]
+	}
+	if hasAvg {
+		report.Avg, report.Min, report.Max, report.First, report.Last = &texts[2], &texts[3], &texts[4], &texts[5], &texts[6]
 	}
 	return report
 }
 
-func optional(d decimal.Decimal, present bool) *string {
-	if !present {
-		return nil
+// textsOf writes a report's numbers in two allocations, not two for each.
+func textsOf(numbers [7]decimal.Decimal) *[7]string {
+	buf := make([]byte, 0, 256)
+	var ends [len(numbers) + 1]int
+	for i, number := range numbers {
+		buf = number.Append(buf)
+		ends[i+1] = len(buf)
 	}
-	return new(d.String())
+	all, texts := string(buf), new([len(numbers)]string)
+	for i := range texts {
+		texts[i] = all[ends[i]:ends[i+1]]
+	}
+	return texts
 }
 
 // Differences names each statistic in which found departs from expected, and

@@ -1,0 +1,99 @@
+package api
+
+import (
+	"encoding/json"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/rollupd/rollupd/sdk/wire"
+)
+
+// A page's buffer is used again unless it has grown past this.
+const maxPooledPage = 4 << 20
+
+var pages = sync.Pool{New: func() any { return new(bucketPage) }}
+
+// bucketPage writes the JSON of wire.Rollups as its buckets come. Gathering them
+// for encoding/json takes a third of a read's time.
+type bucketPage struct {
+	buf []byte
+	// fields are those of a group, in order.
+	fields []string
+}
+
+const pageOpening = `{"buckets":[`
+
+func newBucketPage(fields []string) *bucketPage {
+	p, _ := pages.Get().(*bucketPage)
+	p.buf, p.fields = append(p.buf[:0], pageOpening...), slices.Sorted(slices.Values(fields))
+	return p
+}
+
+func (p *bucketPage) release() {
+	if cap(p.buf) <= maxPooledPage {
+		pages.Put(p)
+	}
+}
+
+func (p *bucketPage) add(b wire.Bucket) {
+	buf := p.buf
+	if len(buf) > len(pageOpening) {
+		buf = append(buf, ',')
+	}
+	buf = b.Start.AppendFormat(append(buf, `{"start":"`...), time.RFC3339)
+	buf = b.End.AppendFormat(append(buf, `","end":"`...), time.RFC3339)
+	buf = append(buf, '"')
+	if len(b.Group) > 0 {
+		buf = p.appendGroup(append(buf, `,"group":{`...), b.Group)
+	}
+	if b.Other {
+		buf = append(buf, `,"other":true`...)
+	}
+	buf = appendNumber(buf, `,"value":`, b.Value)
+	buf = strconv.AppendInt(append(buf, `,"count":`...), b.Count, 10)
+	buf = appendNumber(buf, `,"sum":`, &b.Sum)
+	buf = appendNumber(buf, `,"min":`, b.Min)
+	buf = appendNumber(buf, `,"max":`, b.Max)
+	buf = appendNumber(buf, `,"avg":`, b.Avg)
+	buf = appendNumber(buf, `,"first":`, b.First)
+	p.buf = append(appendNumber(buf, `,"last":`, b.Last), '}')
+}
+
+func (p *bucketPage) appendGroup(buf []byte, group wire.Group) []byte {
+	for _, field := range p.fields {
+		// Groups come from JSON, so they are valid UTF-8.
+		buf, _ = jsontext.AppendQuote(buf, field)
+		if buf = append(buf, ':'); group[field] == nil {
+			buf = append(buf, "null"...)
+		} else {
+			buf, _ = jsontext.AppendQuote(buf, *group[field])
+		}
+		buf = append(buf, ',')
+	}
+	return append(buf[:len(buf)-1], '}')
+}
+
+// appendNumber needs no escapes: a decimal is digits, a sign and a point.
+func appendNumber(buf []byte, name string, number *string) []byte {
+	if buf = append(buf, name...); number == nil {
+		return append(buf, "null"...)
+	}
+	return append(append(append(buf, '"'), *number...), '"')
+}
+
+// finish returns the whole reply, given all of it but the buckets.
+func (p *bucketPage) finish(reply wire.Rollups) ([]byte, error) {
+	rest, err := json.Marshal(struct {
+		wire.Rollups
+		Buckets []wire.Bucket `json:"buckets,omitempty"`
+	}{Rollups: reply})
+	if err != nil {
+		return nil, err
+	}
+	p.buf = append(append(p.buf, "],"...), rest[1:]...)
+	return p.buf, nil
+}
