@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { aligned, chosenSpan, granularityFor, shifted, spanText, widened } from "../assets/lib/span.js";
+import { aligned, chosenSpan, granularityFor, periodBefore, shifted, spanText, widened } from "../assets/lib/span.js";
 import { bucketText, inZone } from "../assets/lib/time.js";
 
 const now = Date.parse("2024-06-10T18:20:00Z");
@@ -34,6 +34,13 @@ test("months move by months, and days by days", () => {
   assert.deepEqual(shifted(span("2023-11-05", "2023-11-06"), "America/Denver", 1), span("2023-11-06", "2023-11-07"));
   assert.deepEqual(widened(span("2024-03-05", "2024-03-06"), "UTC", now), span("2024-03-04", "2024-03-07"));
   assert.deepEqual(widened(span("2024-06-09", "2024-06-11"), "UTC", now), span("2024-06-07", "2024-06-11"));
+});
+
+test("weeks are compared with as many weeks, also where they make whole months", () => {
+  const quarter = span("2024-04-01", "2024-07-01");
+  assert.deepEqual(periodBefore(span("2021-02-01", "2021-03-01"), "UTC", "week"), span("2021-01-04", "2021-02-01"));
+  assert.deepEqual(periodBefore(span("2021-02-01", "2021-03-01"), "UTC", "day"), span("2021-01-01", "2021-02-01"));
+  assert.deepEqual(periodBefore(quarter, "UTC", "month"), span("2024-01-01", "2024-04-01"));
 });
 
 test("a range grows to whole buckets", () => {

@@ -109,6 +109,12 @@ export function shifted(span, zone, direction) {
   return moveEnds(span, zone, direction, direction);
 }
 
+/** The period that an aligned span is compared with. Weeks go back by weeks, even where they are also whole months. @param {Span} span @param {string} zone @param {Granularity} granularity @returns {Span} */
+export function periodBefore(span, zone, granularity) {
+  if (granularity !== "week") return shifted(span, zone, -1);
+  return { from: addDays(span.from, -lengthOf(span) / DAY), to: span.from };
+}
+
 /** About twice the span. One that reaches the present grows into the past only. @param {Span} span @param {string} zone */
 export function widened(span, zone, now = Date.now()) {
   return reachesPresent(span, zone, now) ? moveEnds(span, zone, -1, 0) : moveEnds(span, zone, -0.5, 0.5);

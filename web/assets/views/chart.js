@@ -9,7 +9,7 @@ import { drawTimeline } from "../chart/timeline.js";
 import { download, getRollups, seriesPath } from "../lib/api.js";
 import { h, painter } from "../lib/dom.js";
 import { go, hrefWith } from "../lib/route.js";
-import { aligned, chosenSpan, fits, GRANULARITIES, granularityFor, shifted, spanOfBuckets } from "../lib/span.js";
+import { aligned, chosenSpan, fits, GRANULARITIES, granularityFor, periodBefore, spanOfBuckets } from "../lib/span.js";
 import { choiceLinks, paramSelect, staleNotice } from "../ui/controls.js";
 import { actionButton } from "../ui/forms.js";
 import { legend, tiles } from "./chart-summary.js";
@@ -30,7 +30,8 @@ function readChoices(params, series) {
   const form = heat ? "heat" : (asked ?? (amount && stackable ? "bars" : "lines"));
   const granularity = heat ? "hour" : granularityFor(span, params.get("by"));
   const query = { granularity, ...aligned(span, granularity), filter: params.getAll("filter") };
-  return { span, statistic, group, stackable, form, granularity, query, compare: !heat && params.has("compare") };
+  const compare = !heat && params.has("compare") ? periodBefore(query, series.timezone, granularity) : undefined;
+  return { span, statistic, group, stackable, form, granularity, query, compare };
 }
 
 /** @typedef {ReturnType<typeof readChoices>} Choices */
@@ -40,9 +41,7 @@ async function load(series, { query, group, compare }, signal) {
   const [whole, groups, previous] = await Promise.all([
     getRollups(series, { ...query, fill: "true" }, signal),
     group ? getRollups(series, { ...query, groupBy: group, top: String(TOP_GROUPS) }, signal) : undefined,
-    compare
-      ? getRollups(series, { ...query, ...shifted(query, series.timezone, -1), fill: "true" }, signal)
-      : undefined,
+    compare ? getRollups(series, { ...query, ...compare, fill: "true" }, signal) : undefined,
   ]);
   return { whole, groups, previous };
 }
@@ -122,7 +121,7 @@ function options(series, params, { span, statistic, group, stackable, form, comp
           "button",
           {
             type: "button",
-            "aria-pressed": String(compare),
+            "aria-pressed": String(Boolean(compare)),
             "data-key": "compare",
             title: "Show the previous period",
             onclick: toggle,
@@ -154,7 +153,7 @@ export async function chartTab({ series, params, signal }) {
     paintNotices(replies.whole.stale && !current.stale && staleNotice());
     paintTiles(tiles(current, choices.statistic, model, replies));
     paintOptions(options(current, params, choices));
-    paintLegend(legend(model, params, choices.compare ? shifted(choices.query, current.timezone, -1) : undefined));
+    paintLegend(legend(model, params, choices.compare));
     shown.show(model);
   }
 
