@@ -62,6 +62,19 @@ func TestKeysAndBlobsKeepEveryByte(t *testing.T) {
 	})
 }
 
+func TestPreparedInsertKeepsEveryByte(t *testing.T) {
+	sqltest.Each(t, func(t *testing.T, db *sqldb.DB) {
+		createThings(t, db)
+		large := make([]byte, 40_000)
+		for i := range large {
+			large[i] = byte(i)
+		}
+		require.NoError(t, insert(t, db, things, []any{"cafe🐔 ", 1, large}, []any{"empty", 2, []byte{}}, []any{"null", 3, nil}))
+		assert.Equal(t, large, sqltest.Value[[]byte](t, db, "SELECT data FROM things WHERE name = ?", "cafe🐔 "))
+		assert.Equal(t, "null", sqltest.Value[string](t, db, "SELECT name FROM things WHERE data IS NULL"))
+	})
+}
+
 func TestInsertHandlesAConflictAsTold(t *testing.T) {
 	sqltest.Each(t, func(t *testing.T, db *sqldb.DB) {
 		createThings(t, db)

@@ -8,10 +8,13 @@ import (
 )
 
 const (
-	mysqlPlaceholders = 65535
-	// SQLite allows 32,766, but has no round trip to save: it is quickest with
-	// a short statement that is compiled once and run many times.
+	// Both databases are quickest with a short statement that is compiled once and
+	// run many times. MySQL pays a round trip for each run.
+	mysqlPlaceholders  = 1000
 	sqlitePlaceholders = 500
+	// Past this size, a statement that runs only once is still worth preparing:
+	// MySQL is slow to read values out of a statement's text.
+	preparedBytes = 32 << 10
 	// valueOverhead covers a number or a time as text, quotes and a comma.
 	valueOverhead = 32
 )
@@ -27,7 +30,7 @@ type Insert struct {
 	Update []string
 }
 
-// Insert writes rows in as few statements as the database's limits allow.
+// Insert writes rows, many to a statement.
 func (tx *Tx) Insert(ctx context.Context, spec Insert, rows [][]any) error {
 	maxRows := sqlitePlaceholders / len(spec.Columns)
 	if tx.MySQL() {
@@ -35,9 +38,8 @@ func (tx *Tx) Insert(ctx context.Context, spec Insert, rows [][]any) error {
 	}
 	maxBytes := int(tx.db.statementBytes.Load())
 	var args []any
-	var full *sql.Stmt // for maxRows rows on SQLite
 	for len(rows) > 0 {
-		n := fittingRows(rows, maxRows, maxBytes)
+		n, size := fittingRows(rows, maxRows, maxBytes)
 		args = args[:0]
 		for _, row := range rows[:n] {
 			if len(row) != len(spec.Columns) {
@@ -46,19 +48,8 @@ func (tx *Tx) Insert(ctx context.Context, spec Insert, rows [][]any) error {
 			args = append(args, row...)
 		}
 		rows = rows[n:]
-		err := tx.call(ctx, func() (err error) {
-			if tx.MySQL() || n < maxRows {
-				_, err = tx.tx.ExecContext(ctx, spec.statement(n, tx.MySQL()), args...)
-				return err
-			}
-			if full == nil {
-				// The end of the transaction closes it.
-				if full, err = tx.tx.PrepareContext(ctx, spec.statement(n, false)); err != nil {
-					return err
-				}
-			}
-			_, err = full.ExecContext(ctx, args...)
-			return err
+		err := tx.call(ctx, func() error {
+			return tx.run(ctx, spec.statement(n, tx.MySQL()), args, n == maxRows || size > preparedBytes)
 		})
 		if err != nil {
 			return fmt.Errorf("insert into %s: %w", spec.Table, err)
@@ -67,10 +58,27 @@ func (tx *Tx) Insert(ctx context.Context, spec Insert, rows [][]any) error {
 	return nil
 }
 
-// fittingRows counts the leading rows that fit one statement, and is at least 1.
-func fittingRows(rows [][]any, maxRows, maxBytes int) int {
+func (tx *Tx) run(ctx context.Context, text string, args []any, prepare bool) (err error) {
+	if !prepare {
+		_, err = tx.tx.ExecContext(ctx, text, args...)
+		return err
+	}
+	statement := tx.prepared[text]
+	if statement == nil {
+		// The end of the transaction closes it.
+		if statement, err = tx.tx.PrepareContext(ctx, text); err != nil {
+			return err
+		}
+		tx.prepared[text] = statement
+	}
+	_, err = statement.ExecContext(ctx, args...)
+	return err
+}
+
+// fittingRows counts the leading rows that fit one statement, at least 1, and
+// gives about their size.
+func fittingRows(rows [][]any, maxRows, maxBytes int) (n, size int) {
 	rows = rows[:min(len(rows), maxRows)]
-	size := 0
 	for i, row := range rows {
 		for _, value := range row {
 			size += valueOverhead
@@ -89,10 +97,10 @@ func fittingRows(rows [][]any, maxRows, maxBytes int) int {
 			}
 		}
 		if size > maxBytes {
-			return max(i, 1)
+			return max(i, 1), size
 		}
 	}
-	return len(rows)
+	return len(rows), size
 }
 
 // statement never uses INSERT IGNORE, which would also clamp numbers and cut keys.

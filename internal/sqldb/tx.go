@@ -17,6 +17,8 @@ type Tx struct {
 	db     *DB
 	tx     *sql.Tx
 	failed error
+	// prepared has statements by their text.
+	prepared map[string]*sql.Stmt
 }
 
 // Write runs fn in one transaction, which any error rolls back. It is READ
@@ -37,7 +39,7 @@ func (db *DB) Read(ctx context.Context, fn func(tx *Tx) error) error {
 }
 
 func (db *DB) transact(ctx context.Context, pool *sql.DB, options sql.TxOptions, fn func(*Tx) error) error {
-	tx := &Tx{db: db}
+	tx := &Tx{db: db, prepared: map[string]*sql.Stmt{}}
 	if err := db.call(ctx, func() (err error) {
 		tx.tx, err = pool.BeginTx(ctx, &options)
 		return err
