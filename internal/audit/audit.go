@@ -6,9 +6,11 @@ import (
 	"context"
 	"errors"
 	"math"
+	"sync"
 	"time"
 
 	"github.com/zeebo/xxh3"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/rollupd/rollupd/internal/calendar"
 	"github.com/rollupd/rollupd/internal/catalog"
@@ -28,7 +30,10 @@ const (
 	listedReports = 100
 	// A scheduled audit reads the whole of each series once in this many days.
 	rotationDays = 7
-	seriesPage   = 500
+	seriesPage   = 64
+	// A small series takes little memory, and its audit is mostly round trips.
+	smallEntries = 10_000
+	smallAtOnce  = 4
 )
 
 // Auditor is safe for concurrent use.
@@ -98,13 +103,18 @@ func (a *Auditor) Scheduled(ctx context.Context) (wire.Reconciliation, error) {
 func (a *Auditor) run(ctx context.Context, report wire.Reconciliation, wanted func(*sqlstore.Series) bool, months scope) (wire.Reconciliation, error) {
 	report.StartedAt, report.Differences = time.Now().UTC().Truncate(time.Millisecond), []wire.Difference{}
 	scheduled := wanted != nil
-	err := a.eachSeries(ctx, report.SignCode, func(row *sqlstore.Series) error {
-		if scheduled && !wanted(row) {
-			return nil
+	err := a.eachSome(ctx, report.SignCode, func(rows []*sqlstore.Series) error {
+		var checks []*check
+		for _, row := range rows {
+			if !row.Deleted && (!scheduled || wanted(row)) {
+				small := report.SignCode == "" && row.Tally.Entries <= smallEntries
+				checks = append(checks, &check{Auditor: a, signCode: row.SignCode, months: months, repair: !report.DryRun, scheduled: scheduled, small: small})
+			}
 		}
-		c := &check{Auditor: a, signCode: row.SignCode, months: months, repair: !report.DryRun, scheduled: scheduled}
-		err := a.inTurn(ctx, func() error { return c.run(ctx) })
-		c.addTo(&report)
+		err := a.runChecks(ctx, checks)
+		for _, c := range checks {
+			c.addTo(&report)
+		}
 		return err
 	})
 	if err != nil {
@@ -120,26 +130,41 @@ func (a *Auditor) run(ctx context.Context, report wire.Reconciliation, wanted fu
 	return report, err
 }
 
-func (a *Auditor) eachSeries(ctx context.Context, only string, visit func(*sqlstore.Series) error) error {
+// runChecks takes the small series several at once, and the others in turn.
+func (a *Auditor) runChecks(ctx context.Context, checks []*check) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(smallAtOnce)
+	var large sync.Mutex
+	for _, c := range checks {
+		group.Go(func() error {
+			if c.small {
+				return c.run(ctx)
+			}
+			large.Lock()
+			defer large.Unlock()
+			return a.inTurn(ctx, func() error { return c.run(ctx) })
+		})
+	}
+	return group.Wait()
+}
+
+// eachSome visits all series, or only one, a page at a time.
+func (a *Auditor) eachSome(ctx context.Context, only string, visit func([]*sqlstore.Series) error) error {
 	if only != "" {
 		if _, err := a.catalog.Require(ctx, only); err != nil {
 			return err
 		}
-		return visit(&sqlstore.Series{SignCode: only})
+		return visit([]*sqlstore.Series{{SignCode: only}})
 	}
 	for after := ""; ; {
 		rows, err := sqlstore.SeriesAfter(ctx, a.db, after, seriesPage)
 		if err != nil || len(rows) == 0 {
 			return err
 		}
-		for _, row := range rows {
-			if after = row.SignCode; row.Deleted {
-				continue
-			}
-			if err := visit(row); err != nil {
-				return err
-			}
+		if err := visit(rows); err != nil {
+			return err
 		}
+		after = rows[len(rows)-1].SignCode
 	}
 }
 

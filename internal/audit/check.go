@@ -30,6 +30,7 @@ type check struct {
 	signCode          string
 	months            scope
 	repair, scheduled bool
+	small             bool
 
 	// row and logic are those of the snapshot that the ledger was folded in.
 	row   *sqlstore.Series
@@ -49,6 +50,7 @@ type check struct {
 
 func (c *check) run(ctx context.Context) error {
 	c.found, c.repaired, c.truth = map[string]int{}, map[string]bool{}, stats.Cells{}
+	defer func() { c.truth = nil }() // c is kept until its page of series is done
 	// A series that cannot be saved, perhaps for a damaged row, is audited all the same.
 	if err := c.saver.Save(ctx, c.signCode); c.stops(ctx, err) {
 		return err

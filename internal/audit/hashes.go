@@ -26,45 +26,59 @@ const (
 // compareRedis holds each hash against SQL's rows and the unsaved blocks that
 // lead from them to it, so that ingest causes no false difference.
 func (c *check) compareRedis(ctx context.Context) error {
-	for _, g := range stats.Stored {
-		attempts := 0
-		err := pace.Until(ctx, func() (bool, error) {
-			err := c.compareHash(ctx, g)
-			if attempts++; errors.Is(err, scripts.ErrConflict) && attempts < maxAttempts {
-				return false, nil
-			}
-			return true, err
-		})
-		if errors.Is(err, scripts.ErrNeedsRestore) {
-			// Redis has nothing that could be wrong, and reads come from SQL.
-			if halted := c.scripts.Peek(ctx, c.signCode).Halted; halted != "" {
-				return fmt.Errorf("%w: %s", scripts.ErrHalted, halted)
-			}
-			return nil
-		} else if err != nil {
-			return err
+	attempts := 0
+	err := pace.Until(ctx, func() (bool, error) {
+		err := c.compareHashes(ctx)
+		if attempts++; errors.Is(err, scripts.ErrConflict) && attempts < maxAttempts {
+			return false, nil
 		}
+		return true, err
+	})
+	if !errors.Is(err, scripts.ErrNeedsRestore) {
+		return err
+	}
+	// Redis has nothing that could be wrong, and reads come from SQL.
+	if halted := c.scripts.Peek(ctx, c.signCode).Halted; halted != "" {
+		return fmt.Errorf("%w: %s", scripts.ErrHalted, halted)
 	}
 	return nil
 }
 
-func (c *check) compareHash(ctx context.Context, g calendar.Granularity) error {
-	state, found, err := c.scripts.View(ctx, c.signCode, g)
-	if err != nil {
-		return err
+// hash is the buckets of one granularity in Redis, and what they should be.
+type hash struct {
+	state    *series.State
+	found    map[string]redisstore.RawBucket
+	expected stats.Cells
+}
+
+func (c *check) compareHashes(ctx context.Context) (err error) {
+	var hashes [len(stats.Stored)]hash
+	for _, g := range stats.Stored {
+		if hashes[g].state, hashes[g].found, err = c.scripts.View(ctx, c.signCode, g); err != nil {
+			return err
+		}
 	}
 	unsaved, err := c.scripts.Unsaved(ctx, c.signCode, maxUnsavedBytes, false)
 	if err != nil {
 		return err
 	}
-	var expected stats.Cells
-	err = c.db.Read(ctx, func(tx *sqldb.Tx) (err error) {
-		expected, err = c.expectedHash(ctx, tx, g, state, unsaved)
+	err = c.db.Read(ctx, func(tx *sqldb.Tx) error {
+		row, err := sqlstore.GetSeries(ctx, tx, c.signCode)
+		for g := 0; g < len(hashes) && err == nil; g++ {
+			hashes[g].expected, err = c.expectedHash(ctx, tx, row, stats.Stored[g], hashes[g].state, unsaved)
+		}
 		return err
 	})
 	if err != nil {
 		return err
 	}
+	for _, g := range stats.Stored {
+		c.compareHash(g, hashes[g].state, hashes[g].found, hashes[g].expected)
+	}
+	return nil
+}
+
+func (c *check) compareHash(g calendar.Granularity, state *series.State, found map[string]redisstore.RawBucket, expected stats.Cells) {
 	for _, key := range expected.Keys() {
 		label := c.logic.Label(key)
 		raw, present := found[label]
@@ -85,7 +99,6 @@ func (c *check) compareHash(ctx context.Context, g calendar.Granularity) error {
 			c.noteBucket(inRedis, "extra", stats.Key{Granularity: g}, fmt.Sprintf("%.100s", label), fmt.Sprintf("the hash has the sum %.100q, and the ledger has no events", found[label].Sum))
 		}
 	}
-	return nil
 }
 
 func (c *check) bucketDifferences(key stats.Key, expected *stats.Cell, raw redisstore.RawBucket) string {
@@ -101,11 +114,7 @@ func (c *check) bucketDifferences(key stats.Key, expected *stats.Cell, raw redis
 
 // expectedHash returns what a hash should hold at a state. A nil cell is one
 // that cannot be known, because its row is wrong and has changed since the fold.
-func (c *check) expectedHash(ctx context.Context, tx *sqldb.Tx, g calendar.Granularity, state *series.State, unsaved *scripts.Unsaved) (stats.Cells, error) {
-	row, err := sqlstore.GetSeries(ctx, tx, c.signCode)
-	if err != nil {
-		return nil, err
-	}
+func (c *check) expectedHash(ctx context.Context, tx *sqldb.Tx, row *sqlstore.Series, g calendar.Granularity, state *series.State, unsaved *scripts.Unsaved) (stats.Cells, error) {
 	if row == nil || row.Deleted || row.Definition.Key() != c.logic.ShapeKey {
 		return nil, scripts.ErrNeedsRestore
 	}

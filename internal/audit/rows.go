@@ -3,9 +3,9 @@ package audit
 import (
 	"context"
 	"fmt"
+	"strconv"
 	"strings"
 
-	"github.com/rollupd/rollupd/internal/decimal"
 	"github.com/rollupd/rollupd/internal/ledger"
 	"github.com/rollupd/rollupd/internal/sqldb"
 	"github.com/rollupd/rollupd/internal/sqlstore"
@@ -54,7 +54,7 @@ func rowDifferences(ctx context.Context, tx *sqldb.Tx, logic *stats.Logic, row *
 		{"bucket_label", got.Label, want.Label},
 		{"dimensions", row.Dimensions, row.Group},
 		{"value", number(got.Value), number(want.Value)},
-		{"count", fmt.Sprint(got.Count), fmt.Sprint(want.Count)},
+		{"count", strconv.FormatInt(got.Count, 10), strconv.FormatInt(want.Count, 10)},
 		{"sum", number(&got.Sum), want.Sum},
 		{"min", number(got.Min), number(want.Min)},
 		{"max", number(got.Max), number(want.Max)},
@@ -85,8 +85,11 @@ func number(column *string) string {
 	if column == nil {
 		return "NULL"
 	}
-	if d, err := decimal.ParseTotal([]byte(*column)); err == nil {
-		return d.String()
+	if whole, fraction, found := strings.Cut(*column, "."); found && !strings.ContainsAny(fraction, "eE") {
+		if fraction = strings.TrimRight(fraction, "0"); fraction == "" {
+			return whole
+		}
+		return (*column)[:len(whole)+1+len(fraction)]
 	}
 	return *column
 }

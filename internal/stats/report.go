@@ -3,7 +3,6 @@ package stats
 import (
 	"fmt"
 	"maps"
-	"strconv"
 	"strings"
 
 	"github.com/rollupd/rollupd/internal/decimal"
@@ -46,8 +45,8 @@ func (l *Logic) Differences(expected, found *Cell) string {
 	want, got := l.facts(expected), l.facts(found)
 	var differences []string
 	for i, fact := range want {
-		if fact.text != got[i].text {
-			differences = append(differences, fmt.Sprintf("%s is %s, not %s", fact.name, got[i].text, fact.text))
+		if !fact.same(&got[i]) {
+			differences = append(differences, fmt.Sprintf("%s is %s, not %s", fact.name, got[i].text(), fact.text()))
 		}
 	}
 	if len(differences) == 0 && expected.Members != nil && found.Members != nil && !maps.Equal(expected.Members.Set, found.Members.Set) {
@@ -56,24 +55,38 @@ func (l *Logic) Differences(expected, found *Cell) string {
 	return strings.Join(differences, "; ")
 }
 
-type fact struct{ name, text string }
+type fact struct {
+	name    string
+	number  decimal.Decimal
+	present bool
+	// place is set for the first and the last.
+	place *Reading
+}
+
+func (f *fact) same(other *fact) bool {
+	return f.present == other.present && (!f.present || f.number.Cmp(other.number) == 0) && (f.place == nil || f.place.Compare(other.place) == 0)
+}
+
+func (f *fact) text() string {
+	switch {
+	case !f.present:
+		return "none"
+	case f.place != nil:
+		return f.number.String() + " at " + string(f.place.appendPlace(nil))
+	}
+	return f.number.String()
+}
 
 func (l *Logic) facts(c *Cell) [8]fact {
-	text := func(d decimal.Decimal, present bool) string {
-		if !present {
-			return "none"
-		}
-		return d.String()
-	}
-	end := func(r *Reading) string { return r.Value.String() + " at " + string(r.appendPlace(nil)) }
+	value, hasValue := l.Value(c)
 	return [...]fact{
-		{"value", text(l.Value(c))},
-		{"count", strconv.FormatInt(c.Count, 10)},
-		{"sum", c.Sum.String()},
-		{"min", text(c.Min, c.Valued > 0)},
-		{"max", text(c.Max, c.Valued > 0)},
-		{"first", end(&c.First)},
-		{"last", end(&c.Last)},
-		{"the number of values", strconv.FormatInt(c.Valued, 10)},
+		{"value", value, hasValue, nil},
+		{"count", decimal.FromInt(c.Count), true, nil},
+		{"sum", c.Sum, true, nil},
+		{"min", c.Min, c.Valued > 0, nil},
+		{"max", c.Max, c.Valued > 0, nil},
+		{"first", c.First.Value, true, &c.First},
+		{"last", c.Last.Value, true, &c.Last},
+		{"the number of values", decimal.FromInt(c.Valued), true, nil},
 	}
 }
