@@ -5,12 +5,18 @@ import (
 	"time"
 )
 
+// oneEventEach gives an event to each of so many series, from first on.
+func oneEventEach(first int32, series int) workload {
+	w := generate(oneSeries, series)
+	for i := range w.sent {
+		w.sent[i].series, w.sent[i].repeat = first+int32(i), false
+	}
+	return w
+}
+
 func benchIdle(t *scope, o options) {
 	figuresHeader()
-	s, w := startServer(t, o), generate(oneSeries, o.scaled(100_000))
-	for i := range w.sent {
-		w.sent[i].series, w.sent[i].repeat = int32(i), false
-	}
+	s, w := startServer(t, o), oneEventEach(0, o.scaled(100_000))
 	r := s.ingest(w)
 	row("Creating "+count(r.events)+" series", fmt.Sprintf("readable after %s, saved after %s, peak %s", seconds(r.readable), seconds(r.saved), megabytes(r.peak)), "")
 

@@ -39,6 +39,7 @@ var parts = []part{
 	{"latency", "From sent to readable", benchLatency},
 	{"large", "A large series", benchLarge},
 	{"customers", "Many groups", benchCustomers},
+	{"reads", "Reads, small and large", benchReads},
 	{"memory", "Memory at the top rate", benchMemory},
 	{"idle", "Idle series", benchIdle},
 	{"import", "Import", benchImport},
