@@ -18,35 +18,48 @@ const (
 	mergeRest = 10
 )
 
+// noteLoose is told how many new small blocks a series has, by each checkpoint and
+// by the sweep.
+func (r *Reconciler) noteLoose(signCode string, blocks int64) {
+	if blocks >= mergeBlocks {
+		r.loose.Add(signCode)
+	}
+}
+
 // merge joins small ledger blocks, so that a trickle of events takes about as much
 // disk as a flood.
 func (r *Reconciler) merge(ctx context.Context) {
-	if !r.storesUp() {
+	if r.loose.Empty() || !r.storesUp() {
 		return
 	}
 	r.locked(ctx, "merge", func() {
-		rows, err := sqlstore.SeriesWithLooseBlocks(ctx, r.DB, mergeBlocks)
-		r.Troubles.Note(ctx, "find ledger blocks to merge", "", err)
-		for _, row := range rows {
+		for _, signCode := range r.loose.Take() {
 			started := time.Now()
-			err := r.DB.Write(ctx, func(tx *sqldb.Tx) error { return mergeSeries(ctx, tx, row.SignCode) })
-			if r.note(ctx, "merge the ledger of", row.SignCode, err); !pace.Sleep(ctx, mergeRest*time.Since(started)) {
+			var done bool
+			err := r.DB.Write(ctx, func(tx *sqldb.Tx) (err error) {
+				done, err = mergeSeries(ctx, tx, signCode)
+				return err
+			})
+			if !done || err != nil {
+				r.loose.Add(signCode)
+			}
+			if r.note(ctx, "merge the ledger of", signCode, err); !pace.Sleep(ctx, mergeRest*time.Since(started)) {
 				return
 			}
 		}
 	})
 }
 
-func mergeSeries(ctx context.Context, tx *sqldb.Tx, signCode string) error {
+func mergeSeries(ctx context.Context, tx *sqldb.Tx, signCode string) (done bool, err error) {
 	rows, err := sqlstore.LockFreeSeries(ctx, tx, []string{signCode})
 	row := rows[signCode]
-	if err != nil || row == nil || row.Err != nil {
-		return err
+	if err != nil || row == nil || row.Err != nil || row.LooseBlocks < mergeBlocks {
+		return true, err // the sweep meets a held row again
 	}
 	more, err := ledger.In(tx, signCode).Merge(ctx)
 	if err != nil || more {
-		return err
+		return false, err
 	}
 	row.LooseBlocks = 0
-	return sqlstore.SaveProgress(ctx, tx, row)
+	return true, sqlstore.SaveProgress(ctx, tx, row)
 }

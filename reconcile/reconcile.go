@@ -42,6 +42,8 @@ type Reconciler struct {
 	locks *redislock.Client
 	saves
 	sweeper
+	// loose has the series whose ledgers are worth merging.
+	loose     watch.Set
 	nextAudit time.Time
 }
 

@@ -17,6 +17,9 @@ import (
 const (
 	smallRest   = 4
 	longestRest = 10 * time.Second
+	// Under a steady flow, at least a tenth of the waiting series have had an event
+	// in the last second. A sample of this size misses them once in 800 times.
+	restSample = 64
 )
 
 // saves holds the series that may have blocks to save.
@@ -28,13 +31,22 @@ type saves struct {
 }
 
 func (r *Reconciler) saveSmall(ctx context.Context) {
-	if r.changed.Empty() || !r.storesUp() || time.Now().Before(r.restUntil) {
+	if r.changed.Empty() || !r.storesUp() || time.Now().Before(r.restUntil) && r.stillCounting(ctx) {
 		return
 	}
 	r.locked(ctx, "save", func() {
 		started := time.Now()
 		r.saveShared(ctx)
 		r.restUntil = time.Now().Add(min(smallRest*time.Since(started), longestRest))
+	})
+}
+
+// stillCounting says whether events are coming for the series that wait. If not,
+// resting on would save no row and make room for nothing.
+func (r *Reconciler) stillCounting(ctx context.Context) bool {
+	lately := time.Now().Add(-time.Second).UnixMilli()
+	return slices.ContainsFunc(r.Scripts.PeekAll(ctx, r.changed.Sample(restSample)), func(peek scripts.Peek) bool {
+		return peek.Waiting > 0 || peek.State != nil && peek.State.LastArrival > lately
 	})
 }
 
@@ -57,6 +69,7 @@ func (r *Reconciler) saveShared(ctx context.Context) {
 
 func (r *Reconciler) settle(ctx context.Context, signCode string, result checkpoint.Result) {
 	r.note(ctx, "save", signCode, result.Err)
+	r.noteLoose(signCode, result.LooseBlocks)
 	if (result.Left || result.Err != nil) && !errors.Is(result.Err, scripts.ErrHalted) {
 		r.changed.Add(signCode)
 	}

@@ -8,8 +8,7 @@ import (
 	"github.com/rollupd/rollupd/scripts"
 )
 
-// Each second the sweep takes one page, which costs about 0.5% of a core. After
-// a gap it takes all.
+// Each second the sweep takes one page. After a gap it takes all.
 const sweepPage = 128
 
 // sweeper is how far the comparison of Redis with SQL has got.
@@ -27,21 +26,24 @@ func (r *Reconciler) sweep(ctx context.Context) {
 	if !r.storesUp() {
 		return
 	}
-	r.locked(ctx, "sweep", func() {
-		gaps := r.Watcher.Gaps()
-		whole := gaps != r.gaps
-		if whole {
-			r.after = ""
-		}
-		err := r.sweepPage(ctx)
-		for whole && err == nil && r.after != "" && r.Watcher.Gaps() == gaps {
-			err = r.sweepPage(ctx)
-		}
-		if err == nil && r.storesUp() {
-			r.gaps, err = gaps, r.sweepUnknown(ctx)
-		}
-		r.Troubles.Note(ctx, "compare Redis with SQL", "", err)
-	})
+	gaps := r.Watcher.Gaps()
+	if gaps == r.gaps {
+		// Asking for the lock would cost as much as a page.
+		r.sweepOn(ctx, gaps)
+	} else {
+		r.locked(ctx, "sweep", func() { r.after = ""; r.sweepOn(ctx, gaps) })
+	}
+}
+
+func (r *Reconciler) sweepOn(ctx context.Context, gaps int64) {
+	err := r.sweepPage(ctx)
+	for gaps != r.gaps && err == nil && r.after != "" && r.Watcher.Gaps() == gaps {
+		err = r.sweepPage(ctx)
+	}
+	if err == nil && r.storesUp() {
+		r.gaps, err = gaps, r.sweepUnknown(ctx)
+	}
+	r.Troubles.Note(ctx, "compare Redis with SQL", "", err)
 }
 
 func (r *Reconciler) sweepPage(ctx context.Context) error {
@@ -49,11 +51,29 @@ func (r *Reconciler) sweepPage(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	scripts.ForEach(len(rows), func(i int) { r.verify(ctx, rows[i].SignCode, rows[i]) })
+	signCodes := make([]string, len(rows))
+	for i, row := range rows {
+		signCodes[i] = row.SignCode
+		r.noteLoose(row.SignCode, row.LooseBlocks)
+	}
+	var doubtful []*sqlstore.Series
+	for i, peek := range r.Watcher.Look(ctx, signCodes) {
+		if row := rows[i]; atRest(peek, row) {
+			r.note(ctx, "restore", row.SignCode, nil)
+		} else {
+			doubtful = append(doubtful, row)
+		}
+	}
+	scripts.ForEach(len(doubtful), func(i int) { r.verify(ctx, doubtful[i].SignCode, doubtful[i]) })
 	if r.after = ""; len(rows) == sweepPage {
 		r.after = rows[sweepPage-1].SignCode
 	}
 	return ctx.Err()
+}
+
+// atRest says whether Redis has a series whole, at SQL's checkpoint, with no work left.
+func atRest(peek scripts.Peek, row *sqlstore.Series) bool {
+	return peek.State != nil && peek.State.Checkpoint == row.Checkpoint && peek.Waiting == 0 && peek.Blocks == 0 && !row.Deleted
 }
 
 func (r *Reconciler) sweepUnknown(ctx context.Context) error {

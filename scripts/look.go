@@ -6,9 +6,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/redis/go-redis/v9"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/rollupd/rollupd/internal/calendar"
+	"github.com/rollupd/rollupd/internal/fault"
 	"github.com/rollupd/rollupd/internal/redisstore"
 	"github.com/rollupd/rollupd/internal/series"
 )
@@ -19,11 +21,16 @@ var (
 	beatScript = define("beat")
 )
 
+// peeksPerTrip fills a pipeline.
+const peeksPerTrip = 256
+
 // Peek is how far a series has got.
 type Peek struct {
 	// State is nil if the series needs a restore.
 	State  *series.State
 	Halted string
+	// Absent means that it has neither state nor a stream.
+	Absent bool
 	// Waiting counts stream entries that are not counted, and Blocks the blocks
 	// and Unsaved the events that are not saved.
 	Waiting, Blocks, Unsaved int64
@@ -37,6 +44,13 @@ func (s *Scripts) Peek(ctx context.Context, signCode string) Peek {
 	r, err := s.run(ctx, s.start(peekScript, signCode))
 	if err != nil {
 		return Peek{Err: err}
+	}
+	return peekOf(r)
+}
+
+func peekOf(r reply) Peek {
+	if r.text(0) == "absent" {
+		return Peek{Absent: true}
 	}
 	p := Peek{Halted: r.text(2), Waiting: r.number(3), Blocks: r.number(4)}
 	if r.text(1) == "" {
@@ -52,8 +66,35 @@ func (s *Scripts) Peek(ctx context.Context, signCode string) Peek {
 // PeekAll looks at many series.
 func (s *Scripts) PeekAll(ctx context.Context, signCodes []string) []Peek {
 	peeks := make([]Peek, len(signCodes))
-	ForEach(len(signCodes), func(i int) { peeks[i] = s.Peek(ctx, signCodes[i]) })
+	ForEach((len(peeks)+peeksPerTrip-1)/peeksPerTrip, func(trip int) {
+		from, to := trip*peeksPerTrip, min((trip+1)*peeksPerTrip, len(peeks))
+		s.peekSome(ctx, signCodes[from:to], peeks[from:to])
+	})
 	return peeks
+}
+
+func (s *Scripts) peekSome(ctx context.Context, signCodes []string, peeks []Peek) {
+	commands := make([]redis.Cmder, len(signCodes))
+	for i, signCode := range signCodes {
+		commands[i] = redis.NewCmd(ctx, s.start(peekScript, signCode).args...)
+	}
+	err := s.Do(ctx, commands...)
+	if err != nil && (ctx.Err() != nil || fault.KindOf(err) == fault.Unavailable) {
+		for i := range peeks {
+			peeks[i].Err = err
+		}
+		return
+	}
+	var failed []int
+	for i, command := range commands {
+		if values, _ := command.(*redis.Cmd).Slice(); len(values) > 0 {
+			peeks[i] = peekOf(values)
+		} else {
+			failed = append(failed, i)
+		}
+	}
+	// Alone, a call loads a script that Redis lacks, and names its own fault.
+	ForEach(len(failed), func(i int) { peeks[failed[i]] = s.Peek(ctx, signCodes[failed[i]]) })
 }
 
 // ForEach calls do for 0 to n-1, on enough goroutines to fill a pipeline.

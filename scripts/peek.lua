@@ -3,9 +3,13 @@
 -- Replies  {"ok", state, halted, entries not yet counted, blocks not yet saved,
 --           events in saved blocks, about when the oldest of those blocks was counted}
 --          where state is "" if the series needs a restore
+--          {"absent"}  it needs a restore, is not halted, and has no stream
 local s = call('HMGET', STATE, 'state', 'hashes', 'seq', 'saved', 'halted', 'kept', 'cursor', 'savedHandled', 'unsavedSince')
 local length = stream_length()
-if not intact(s[1], s[2], s[3], s[4]) then return {'ok', '', s[5] or '', length, 0, 0, 0} end
+if not intact(s[1], s[2], s[3], s[4]) then
+  if not s[5] and call('EXISTS', STREAM) == 0 then return {'absent'} end
+  return {'ok', '', s[5] or '', length, 0, 0, 0}
+end
 
 local waiting = length - s[6]
 if waiting <= 0 then

@@ -23,6 +23,9 @@ import (
 const (
 	sharedBytes = 96 << 10
 	aloneBytes  = 16 << 20
+	// maxLeaves bounds the hours of groups, which take 1 KiB each with their days
+	// and months.
+	maxLeaves = 50_000
 	// SharedSeries is the most series in one transaction.
 	SharedSeries = 256
 	// lockPatience is how long Save waits for a series that is being rebuilt.
@@ -50,7 +53,9 @@ type Result struct {
 	// Large means that the series had more than SaveShared takes. That call then
 	// does nothing for it.
 	Large bool
-	Err   error
+	// LooseBlocks counts the series' small ledger blocks that wait to be merged.
+	LooseBlocks int64
+	Err         error
 }
 
 // SaveShared saves many series in one transaction. One that cannot be saved
@@ -156,6 +161,7 @@ func (s *Saver) settle(ctx context.Context, j *job) {
 		j.Err = errors.Join(j.Err, s.restorer.Restore(ctx, j.signCode, scripts.Always))
 	case !j.pending():
 	case j.saved:
+		j.LooseBlocks = j.row.LooseBlocks
 		j.Left, j.Err = s.scripts.Trim(ctx, j.signCode, &j.unsaved.Heads[len(j.unsaved.Heads)-1])
 		if errors.Is(j.Err, scripts.ErrAhead) || errors.Is(j.Err, scripts.ErrNeedsRestore) {
 			j.Left, j.Err = true, nil

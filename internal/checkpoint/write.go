@@ -9,6 +9,7 @@ import (
 	"github.com/rollupd/rollupd/internal/ledger"
 	"github.com/rollupd/rollupd/internal/notify"
 	"github.com/rollupd/rollupd/internal/packed"
+	"github.com/rollupd/rollupd/internal/series"
 	"github.com/rollupd/rollupd/internal/sqldb"
 	"github.com/rollupd/rollupd/internal/sqlstore"
 	"github.com/rollupd/rollupd/internal/stats"
@@ -57,12 +58,15 @@ func (s *Saver) write(ctx context.Context, tx *sqldb.Tx, jobs []*job) error {
 		if first, j.saved = j.unsaved.After(j.row.Checkpoint); !j.saved || first == len(j.unsaved.Heads) {
 			continue
 		}
+		before := j.row.Tally
 		if err := j.addBlocks(writes, first); err != nil {
 			return err
 		}
 		moved = append(moved, j.row)
 		for _, key := range j.keys {
-			wanted = append(wanted, sqlstore.Address{SignCode: j.signCode, Key: key})
+			if j.mayBeStored(key, &before) {
+				wanted = append(wanted, sqlstore.Address{SignCode: j.signCode, Key: key})
+			}
 		}
 	}
 	stored, err := sqlstore.States(ctx, tx, wanted)
@@ -80,12 +84,25 @@ func (s *Saver) write(ctx context.Context, tx *sqldb.Tx, jobs []*job) error {
 	return sqlstore.SaveProgress(ctx, tx, moved...)
 }
 
+// mayBeStored says whether a bucket starts by the ledger's last event. Events that
+// come in order of time mostly open new buckets, which need no read.
+func (j *job) mayBeStored(key stats.Key, saved *series.Tally) bool {
+	return saved.Entries > 0 && key.Start <= j.logic.Shifted(saved.Last).Sec
+}
+
 // addBlocks queues the ledger entries and rejects of the blocks from first on,
 // gathers their patch, and moves the row to the last of them.
 func (j *job) addBlocks(writes *sqlstore.Writes, first int) error {
 	if j.row.Err != nil {
 		return j.row.Err
 	}
+	var err error
+	var taken int
+	if j.patch, taken, err = j.logic.PatchWithin(block.Changes(j.unsaved.Heads[first:]), maxLeaves); err != nil {
+		return err
+	}
+	// The rest is left for the next transaction.
+	j.unsaved.Heads, j.unsaved.Bodies = j.unsaved.Heads[:first+taken], j.unsaved.Bodies[:first+taken]
 	writer, _ := ledgerWriters.Get().(*block.LedgerWriter)
 	defer ledgerWriters.Put(writer)
 	writer.Reset(j.row.Tally.Entries)
@@ -95,10 +112,6 @@ func (j *job) addBlocks(writes *sqlstore.Writes, first int) error {
 			return err
 		}
 		writes.AddRejects(j.signCode, rejects)
-	}
-	var err error
-	if j.patch, err = j.logic.PatchOf(block.Changes(j.unsaved.Heads[first:])); err != nil {
-		return err
 	}
 	last, end := &j.unsaved.Heads[len(j.unsaved.Heads)-1], j.row.Tally.Entries
 	blocks := writer.Blocks()

@@ -64,7 +64,7 @@ func (r *Registry) List(ctx context.Context, fresh bool) (list []wire.Node, repo
 // awaitBeats waits for two more heartbeats of each, since the first may have been
 // taken before the call.
 func (r *Registry) awaitBeats(ctx context.Context, first map[string]beat) (latest map[string]beat, reported bool) {
-	ctx, cancel := context.WithTimeout(ctx, 8*beatEvery)
+	ctx, cancel := context.WithTimeout(ctx, beatAlone+8*beatEvery)
 	defer cancel()
 	latest = first
 	waiting := func(b beat) bool {

@@ -40,6 +40,8 @@ const (
 
 const (
 	beatEvery = 200 * time.Millisecond
+	// A node that hears no other beats only so that a newcomer finds it.
+	beatAlone = time.Second
 	// A node is dead after this much silence, and its series move to the others.
 	deadAfter = 4 * time.Second
 	rowEvery  = 5 * time.Second
@@ -116,10 +118,22 @@ func (r *Registry) Run(ctx context.Context) {
 			r.Troubles.Note(ctx, "register this node in SQL", "", err)
 		}
 	})
-	pace.Every(ctx, beatEvery, func() {
-		_, err := r.beat(ctx, "")
+	for rest := time.Duration(0); pace.Sleep(ctx, rest); {
+		beats, err := r.beat(ctx, "")
 		r.Troubles.Note(ctx, "send a heartbeat", "", err)
-	})
+		if rest = beatEvery; err == nil && r.alone(beats) {
+			rest = beatAlone
+		}
+	}
+}
+
+func (r *Registry) alone(beats map[string]beat) bool {
+	for id, b := range beats {
+		if id != r.Self.ID && b.live() {
+			return false
+		}
+	}
+	return true
 }
 
 // Join makes this node known before it takes its first event. Run makes up for

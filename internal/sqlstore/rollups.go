@@ -244,29 +244,37 @@ type box struct {
 	wanted                    int
 }
 
-// boxes covers addresses with boxes that are mostly what was asked for.
+// sizeWith is the combinations that the box would have with one more address.
+func (b *box) sizeWith(signCode, start, group string) int {
+	with := func(values map[string]bool, value string) int {
+		if values[value] {
+			return len(values)
+		}
+		return len(values) + 1
+	}
+	return with(b.signCodes, signCode) * with(b.starts, start) * with(b.groups, group)
+}
+
+// boxes covers addresses with boxes that are mostly what was asked for. MySQL
+// plans each combination on its own, and a query costs about as much as 32 do.
 func boxes(wanted []Address) []*box {
-	const slack, free = 3, 64
+	const free = 32
 	var all []*box
 	var open [len(stats.Stored)][2]*box
 	starts := map[int64]string{}
 	for _, address := range wanted {
+		start := starts[address.Start]
+		if start == "" {
+			start = datetime(address.Start)
+			starts[address.Start] = start
+		}
 		slot := &open[address.Granularity][min(len(address.Group), 1)]
 		b := *slot
-		if b != nil {
-			size := len(b.signCodes) * len(b.starts) * len(b.groups)
-			if b.wanted >= maxIn || size > slack*b.wanted+free {
-				b = nil
-			}
-		}
-		if b == nil {
+		if b == nil || b.wanted >= maxIn || b.sizeWith(address.SignCode, start, address.Group) > b.wanted*3/2+free {
 			b = &box{granularity: address.Granularity, grouped: address.Group != "", signCodes: map[string]bool{}, starts: map[string]bool{}, groups: map[string]bool{}}
 			*slot, all = b, append(all, b)
 		}
-		if starts[address.Start] == "" {
-			starts[address.Start] = datetime(address.Start)
-		}
-		b.signCodes[address.SignCode], b.starts[starts[address.Start]], b.groups[address.Group] = true, true, true
+		b.signCodes[address.SignCode], b.starts[start], b.groups[address.Group] = true, true, true
 		b.wanted++
 	}
 	return all

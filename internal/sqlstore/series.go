@@ -142,11 +142,6 @@ func SeriesChanged(ctx context.Context, q sqldb.Querier, after, upto int64) ([]*
 	return selectSeries(ctx, q, "WHERE version > ? AND version <= ?", after, upto)
 }
 
-// SeriesWithLooseBlocks returns the rows with at least so many loose blocks.
-func SeriesWithLooseBlocks(ctx context.Context, q sqldb.Querier, least int) ([]*Series, error) {
-	return selectSeries(ctx, q, "WHERE loose_blocks >= ?", least)
-}
-
 // CreateSeries adds rows for the series that have none.
 func CreateSeries(ctx context.Context, tx *sqldb.Tx, signCodes []string, definition series.Definition) error {
 	version, err := nextVersion(ctx, tx)

@@ -27,9 +27,13 @@ const flushRows = 10_000
 // statements.
 type Writes struct {
 	tx  *sqldb.Tx
-	now int64
+	now any
 
 	ledger, rejects, rollups, groups, terms [][]any
+
+	// columns name the bucket of the last row, which its other groups share.
+	bucket  Address
+	columns []any
 }
 
 // NewWrites returns an empty batch for tx. The caller ends with Flush.
@@ -63,7 +67,13 @@ type Public struct {
 
 // PublicOf returns the public columns of a cell.
 func PublicOf(logic *stats.Logic, key stats.Key, cell *stats.Cell) Public {
-	p := Public{Label: logic.Label(key), Count: cell.Count, Sum: cell.Sum.String()}
+	p := numbersOf(logic, cell)
+	p.Label = logic.Label(key)
+	return p
+}
+
+func numbersOf(logic *stats.Logic, cell *stats.Cell) Public {
+	p := Public{Count: cell.Count, Sum: cell.Sum.String()}
 	if value, ok := logic.Value(cell); ok && value.IntegerDigits() <= decimal.MaxTotalDigits {
 		p.Value = new(value.String())
 	}
@@ -118,6 +128,13 @@ func (w *Writes) MergeCell(ctx context.Context, signCode string, logic *stats.Lo
 	return w.putRow(ctx, signCode, logic, key, stored)
 }
 
+func (w *Writes) bucketColumns(signCode string, logic *stats.Logic, key stats.Key) []any {
+	if key.Group = ""; w.bucket != (Address{signCode, key}) {
+		w.bucket, w.columns = Address{signCode, key}, []any{signCode, key.Granularity.String(), datetime(key.Start), logic.Label(key)}
+	}
+	return w.columns
+}
+
 func (w *Writes) putRow(ctx context.Context, signCode string, logic *stats.Logic, key stats.Key, cell *stats.Cell) error {
 	stored := *cell
 	if cell.Members != nil && len(cell.Members.Set) > maxInlineMembers {
@@ -126,9 +143,9 @@ func (w *Writes) putRow(ctx context.Context, signCode string, logic *stats.Logic
 		}
 		stored.Members = &stats.Members{Spilled: cell.Members.Len()}
 	}
-	p := PublicOf(logic, key, cell)
-	row := append(make([]any, 0, len(groupUpsert.Columns)), signCode, key.Granularity.String(), datetime(key.Start), p.Label,
-		nullable(p.Value), p.Count, p.Sum, nullable(p.Min), nullable(p.Max), w.now, stored.Encode())
+	p := numbersOf(logic, cell)
+	row := append(make([]any, 0, len(groupUpsert.Columns)), w.bucketColumns(signCode, logic, key)...)
+	row = append(row, nullable(p.Value), p.Count, p.Sum, nullable(p.Min), nullable(p.Max), w.now, stored.Encode())
 	if key.Group == "" {
 		w.rollups = append(w.rollups, row)
 	} else {

@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/rollupd/rollupd/internal/calendar"
 	"github.com/rollupd/rollupd/internal/decimal"
@@ -26,7 +27,10 @@ type Key struct {
 
 // Compare orders keys as SQL's primary keys do.
 func (k Key) Compare(other Key) int {
-	return cmp.Or(cmp.Compare(k.Granularity, other.Granularity), cmp.Compare(k.Start, other.Start), cmp.Compare(k.Group, other.Group))
+	if order := cmp.Or(cmp.Compare(k.Granularity, other.Granularity), cmp.Compare(k.Start, other.Start)); order != 0 {
+		return order
+	}
+	return strings.Compare(k.Group, other.Group)
 }
 
 // Cells holds the statistics of several buckets.

@@ -1,5 +1,7 @@
 package stats
 
+import "math"
+
 // Change is what one block does to the rollups: first Set, then Add.
 type Change struct {
 	// Set replaces cells, of any granularity, that a correction has touched.
@@ -21,17 +23,24 @@ type Patch struct {
 
 // PatchOf returns the effect of packed changes, taken in order.
 func (l *Logic) PatchOf(changes [][]byte) (*Patch, error) {
-	p := &Patch{logic: l}
-	for _, data := range changes {
-		change, err := l.DecodeChange(data)
+	p, _, err := l.PatchWithin(changes, math.MaxInt)
+	return p, err
+}
+
+// PatchWithin is PatchOf for the leading changes, up to the one that takes it past
+// so many cells, not counting their days and months. It says how many it took.
+func (l *Logic) PatchWithin(changes [][]byte, cells int) (p *Patch, taken int, err error) {
+	p = &Patch{logic: l}
+	for ; taken < len(changes) && len(p.leaves)+len(p.Cells) <= cells; taken++ {
+		change, err := l.DecodeChange(changes[taken])
 		if err == nil {
 			err = p.push(change)
 		}
 		if err != nil {
-			return nil, err
+			return nil, 0, err
 		}
 	}
-	return p, p.spread()
+	return p, taken, p.spread()
 }
 
 func (p *Patch) push(change Change) error {

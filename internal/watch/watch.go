@@ -37,6 +37,10 @@ const (
 	restTracked   = 200
 	restUntracked = 10
 	longestRest   = 3 * time.Second
+	// With tracking it also rests this long for each series, even one it skips.
+	restPerSeries = time.Second / 128
+	// retryAfter follows a quick sweep that failed.
+	retryAfter = 250 * time.Millisecond
 )
 
 // Watcher is safe for concurrent use once it runs.
@@ -48,6 +52,9 @@ type Watcher struct {
 
 	mu          sync.RWMutex
 	subscribers map[*func(string, Reason)]bool
+
+	// seen has the series that Look has met since the slow sweep last did.
+	seen Set
 
 	sweepNow pace.Signal
 	// asked and swept count the quick sweeps that were asked for and are done.
@@ -140,9 +147,14 @@ func (w *Watcher) Run(ctx context.Context) {
 			w.troubles.Note(ctx, "sweep the streams", "", w.sweep(ctx, true))
 		}
 	})
-	for w.sweepNow.Wait(ctx, 250*time.Millisecond) {
-		if asked := w.asked.Load(); asked > w.swept.Load() && w.sweep(ctx, false) == nil {
+	for wait := retryAfter; w.sweepNow.Wait(ctx, wait); {
+		wait = time.Hour
+		switch asked := w.asked.Load(); {
+		case asked <= w.swept.Load():
+		case w.sweep(ctx, false) == nil:
 			w.swept.Store(asked)
+		default:
+			wait = retryAfter
 		}
 	}
 }
@@ -150,20 +162,20 @@ func (w *Watcher) Run(ctx context.Context) {
 func (w *Watcher) sweep(ctx context.Context, slowly bool) error {
 	started := time.Now()
 	return w.scripts.EachStream(ctx, func(found []string) error {
-		signCodes := found[:0]
+		signCodes, blind := found[:0], w.blind()
 		for _, signCode := range found {
 			if err := event.CheckSignCode([]byte(signCode)); err != nil {
 				w.troubles.Note(ctx, "count", signCode, fmt.Errorf("its stream is left alone: %w", err))
-			} else {
+			} else if !slowly || !w.seen.Remove(signCode) || blind {
 				signCodes = append(signCodes, signCode)
 			}
 		}
 		for i, peek := range w.scripts.PeekAll(ctx, signCodes) {
-			w.look(signCodes[i], peek)
+			w.report(signCodes[i], peek)
 		}
 		if slowly {
-			rest := restTracked * time.Since(started)
-			if w.blind() {
+			rest := max(restTracked*time.Since(started), time.Duration(len(found))*restPerSeries)
+			if blind {
 				rest = restUntracked * time.Since(started)
 			}
 			// The cap keeps one slow reply from stopping the sweep for long.
@@ -174,7 +186,20 @@ func (w *Watcher) sweep(ctx context.Context, slowly bool) error {
 	})
 }
 
-func (w *Watcher) look(signCode string, peek scripts.Peek) {
+// Look peeks at some series for a caller that goes round them all. It reports what
+// the slow sweep would, which spares that its own next look at them.
+func (w *Watcher) Look(ctx context.Context, signCodes []string) []scripts.Peek {
+	peeks := w.scripts.PeekAll(ctx, signCodes)
+	for i, peek := range peeks {
+		if !peek.Absent && peek.Err == nil {
+			w.report(signCodes[i], peek)
+			w.seen.Add(signCodes[i])
+		}
+	}
+	return peeks
+}
+
+func (w *Watcher) report(signCode string, peek scripts.Peek) {
 	if peek.State == nil || peek.Waiting > 0 || peek.Blocks > 0 {
 		w.tell(signCode, Changed)
 	}
