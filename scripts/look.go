@@ -21,8 +21,11 @@ var (
 	beatScript = define("beat")
 )
 
-// peeksPerTrip fills a pipeline.
-const peeksPerTrip = 256
+// A trip fills a pipeline. Its commands take 2 KiB each, so few wait at once.
+const (
+	peeksPerTrip = 256
+	tripsAtOnce  = 2
+)
 
 // Peek is how far a series has got.
 type Peek struct {
@@ -66,7 +69,7 @@ func peekOf(r reply) Peek {
 // PeekAll looks at many series.
 func (s *Scripts) PeekAll(ctx context.Context, signCodes []string) []Peek {
 	peeks := make([]Peek, len(signCodes))
-	ForEach((len(peeks)+peeksPerTrip-1)/peeksPerTrip, func(trip int) {
+	inLanes((len(peeks)+peeksPerTrip-1)/peeksPerTrip, tripsAtOnce, func(trip int) {
 		from, to := trip*peeksPerTrip, min((trip+1)*peeksPerTrip, len(peeks))
 		s.peekSome(ctx, signCodes[from:to], peeks[from:to])
 	})
@@ -98,8 +101,9 @@ func (s *Scripts) peekSome(ctx context.Context, signCodes []string, peeks []Peek
 }
 
 // ForEach calls do for 0 to n-1, on enough goroutines to fill a pipeline.
-func ForEach(n int, do func(i int)) {
-	const width = 128
+func ForEach(n int, do func(i int)) { inLanes(n, 128, do) }
+
+func inLanes(n, width int, do func(i int)) {
 	var group errgroup.Group
 	for lane := range min(n, width) {
 		group.Go(func() error {

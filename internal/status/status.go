@@ -27,6 +27,8 @@ const (
 	lookRest = 50
 	// So many series, or events in the journal, are always looked at anew.
 	few = 1000
+	// lookAtOnce bounds the series' states in memory.
+	lookAtOnce = 4096
 	// barrierWait bounds the wait for a sweep of all streams.
 	barrierWait = 10 * time.Second
 )
@@ -97,15 +99,17 @@ func (s *Service) look(ctx context.Context, exact bool) map[string]progress {
 			s.changed.Add(signCode)
 		}
 	}
-	whole, signCodes := len(open) == 0, s.changed.Take()
-	for i, peek := range s.Scripts.PeekAll(ctx, signCodes) {
-		p := progress{waiting: peek.Waiting, unsaved: peek.Unsaved, unsavedFor: peek.UnsavedFor, halted: peek.Halted}
-		if peek.Err != nil {
-			p = s.open[signCodes[i]]
-			p.unknown = true
-		}
-		if open[signCodes[i]] = p; p == (progress{}) {
-			delete(open, signCodes[i])
+	whole := len(open) == 0
+	for signCodes := range slices.Chunk(s.changed.Take(), lookAtOnce) {
+		for i, peek := range s.Scripts.PeekAll(ctx, signCodes) {
+			p := progress{waiting: peek.Waiting, unsaved: peek.Unsaved, unsavedFor: peek.UnsavedFor, halted: peek.Halted}
+			if peek.Err != nil {
+				p = s.open[signCodes[i]]
+				p.unknown = true
+			}
+			if open[signCodes[i]] = p; p == (progress{}) {
+				delete(open, signCodes[i])
+			}
 		}
 	}
 	if s.open = open; whole {

@@ -53,8 +53,10 @@ type Watcher struct {
 	mu          sync.RWMutex
 	subscribers map[*func(string, Reason)]bool
 
-	// seen has the series that Look has met since the slow sweep last did.
-	seen Set
+	// owed has the series that the slow sweep has left to Look, which was last called
+	// at lookedAt, in Unix ms.
+	owed     Set
+	lookedAt atomic.Int64
 
 	sweepNow pace.Signal
 	// asked and swept count the quick sweeps that were asked for and are done.
@@ -163,10 +165,11 @@ func (w *Watcher) sweep(ctx context.Context, slowly bool) error {
 	started := time.Now()
 	return w.scripts.EachStream(ctx, func(found []string) error {
 		signCodes, blind := found[:0], w.blind()
+		shared := slowly && !blind && time.Since(time.UnixMilli(w.lookedAt.Load())) < longestRest
 		for _, signCode := range found {
 			if err := event.CheckSignCode([]byte(signCode)); err != nil {
 				w.troubles.Note(ctx, "count", signCode, fmt.Errorf("its stream is left alone: %w", err))
-			} else if !slowly || !w.seen.Remove(signCode) || blind {
+			} else if !shared || !w.leaveToLook(signCode) {
 				signCodes = append(signCodes, signCode)
 			}
 		}
@@ -186,16 +189,26 @@ func (w *Watcher) sweep(ctx context.Context, slowly bool) error {
 	})
 }
 
+// leaveToLook says whether the slow sweep may pass a series by: one that Look is
+// to meet, and has not missed since the last lap.
+func (w *Watcher) leaveToLook(signCode string) bool {
+	if _, known := w.catalog.Lookup(signCode); w.owed.Remove(signCode) || !known {
+		return false
+	}
+	w.owed.Add(signCode)
+	return true
+}
+
 // Look peeks at some series for a caller that goes round them all. It reports what
-// the slow sweep would, which spares that its own next look at them.
+// the slow sweep would, which spares that its own look at them.
 func (w *Watcher) Look(ctx context.Context, signCodes []string) []scripts.Peek {
 	peeks := w.scripts.PeekAll(ctx, signCodes)
 	for i, peek := range peeks {
-		if !peek.Absent && peek.Err == nil {
+		if w.owed.Remove(signCodes[i]); !peek.Absent {
 			w.report(signCodes[i], peek)
-			w.seen.Add(signCodes[i])
 		}
 	}
+	w.lookedAt.Store(time.Now().UnixMilli())
 	return peeks
 }
 
