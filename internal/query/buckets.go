@@ -273,7 +273,7 @@ func (a *assembly) write() error {
 		if a.after.set && a.bucket.Start == a.after.time.Sec && t.key <= a.after.key {
 			continue
 		}
-		bucket := wire.Bucket{Start: start, End: end, Group: t.group, Other: t.key == otherKey, Stats: a.logic.Report(t.sum.cell())}
+		bucket := wire.Bucket{Start: start, End: end, Group: t.group, Other: t.key == otherKey, Stats: t.sum.report(a.logic)}
 		if err := a.emit(bucket, t.key); err != nil {
 			return err
 		}

@@ -36,6 +36,7 @@ type Service struct {
 	saver   *checkpoint.Saver
 
 	compared *lru.Cache[string, comparison]
+	parser   parser
 }
 
 type comparison struct {
@@ -46,7 +47,7 @@ type comparison struct {
 // New returns the service.
 func New(db *sqldb.DB, s *scripts.Scripts, c *catalog.Catalog, saver *checkpoint.Saver) *Service {
 	compared, _ := lru.New[string, comparison](10_000) // fails only on a size below 1
-	return &Service{db: db, scripts: s, catalog: c, saver: saver, compared: compared}
+	return &Service{db: db, scripts: s, catalog: c, saver: saver, compared: compared, parser: newParser()}
 }
 
 // Stale says whether reads now come from SQL alone, because Redis is down.

@@ -12,12 +12,16 @@ import (
 	"github.com/rollupd/rollupd/internal/series"
 	"github.com/rollupd/rollupd/internal/sqlstore"
 	"github.com/rollupd/rollupd/internal/stats"
+	"github.com/rollupd/rollupd/sdk/wire"
 )
 
 // part is a stored bucket on its way into a reply.
 type part struct {
-	key  stats.Key
+	key stats.Key
+	// cell may be shared with other reads, and so is only read.
 	cell *stats.Cell
+	// report is the cell's, if that is known already.
+	report *wire.Stats
 }
 
 // source gives a series' buckets.
@@ -62,13 +66,9 @@ func (s *Service) fromRedis(ctx context.Context, signCode string, p *plan, befor
 	if after == nil || !after.IDs.SameKey(&before.IDs) || after.Floor != before.Floor || after.Seq < before.Seq {
 		return nil, false
 	}
-	parts := make(cached, len(buckets))
-	for i, raw := range buckets {
-		bucket, err := p.logic.ParseCached(raw.Sum, raw.Rest)
-		if err != nil {
-			return nil, false
-		}
-		parts[i] = part{stats.Key{Granularity: p.stored, Start: bucket.Start}, bucket.Cell}
+	parts, err := s.parser.parse(p.logic, p.stored, buckets)
+	if err != nil {
+		return nil, false
 	}
 	slices.SortFunc(parts, func(a, b part) int { return cmp.Compare(a.key.Start, b.key.Start) })
 	return parts, true
@@ -127,7 +127,7 @@ func (s *stored) each(ctx context.Context, g calendar.Granularity, span calendar
 	slices.SortFunc(patched, stats.Key.Compare)
 	emit := func(key stats.Key, cell *stats.Cell) (err error) {
 		if cell != nil && s.patch.Cells[key] != nil {
-			err = s.complete(ctx, part{key, cell})
+			err = s.complete(ctx, part{key: key, cell: cell})
 		}
 		if err == nil {
 			cell, err = s.patch.Apply(key, cell)
@@ -135,7 +135,7 @@ func (s *stored) each(ctx context.Context, g calendar.Granularity, span calendar
 		if err != nil || cell.Count == 0 {
 			return err
 		}
-		return visit(part{key, cell})
+		return visit(part{key: key, cell: cell})
 	}
 	// catchUp emits the buckets that only Redis has, up to a key.
 	catchUp := func(upto stats.Key) error {
@@ -204,6 +204,13 @@ func (s *sum) merge(ctx context.Context, from source, p part) error {
 		return err
 	}
 	return s.owned.Merge(p.cell)
+}
+
+func (s *sum) report(logic *stats.Logic) wire.Stats {
+	if s.owned == nil && s.only.report != nil {
+		return *s.only.report
+	}
+	return logic.Report(s.cell())
 }
 
 func (s *sum) cell() *stats.Cell {

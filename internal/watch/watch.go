@@ -14,6 +14,7 @@ import (
 
 	"github.com/rollupd/rollupd/internal/catalog"
 	"github.com/rollupd/rollupd/internal/event"
+	"github.com/rollupd/rollupd/internal/fault"
 	"github.com/rollupd/rollupd/internal/pace"
 	"github.com/rollupd/rollupd/internal/redisconn"
 	"github.com/rollupd/rollupd/scripts"
@@ -204,7 +205,7 @@ func (w *Watcher) leaveToLook(signCode string) bool {
 func (w *Watcher) Look(ctx context.Context, signCodes []string) []scripts.Peek {
 	peeks := w.scripts.PeekAll(ctx, signCodes)
 	for i, peek := range peeks {
-		if w.owed.Remove(signCodes[i]); !peek.Absent {
+		if w.owed.Remove(signCodes[i]); !peek.Absent && fault.KindOf(peek.Err) != fault.Unavailable {
 			w.report(signCodes[i], peek)
 		}
 	}

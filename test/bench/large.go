@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"io"
 	"net/http"
 	"slices"
 	"time"
@@ -48,11 +49,18 @@ func benchLarge(t *scope, o options) {
 	})
 }
 
+// timeQuery reads each reply to its end without keeping it, so that the sender's
+// own collector stays out of the tail.
 func (s server) timeQuery(path func(sample int) string) (samples []time.Duration) {
 	for i := range querySamples {
-		var reply harness.Reply
-		samples = append(samples, timed(func() { reply = s.Get(path(i)) }))
-		reply.Expect(http.StatusOK)
+		samples = append(samples, timed(func() {
+			reply, err := http.Get(s.URL + path(i))
+			require.NoError(s.t, err)
+			defer reply.Body.Close()
+			_, err = io.Copy(io.Discard, reply.Body)
+			require.NoError(s.t, err)
+			require.Equal(s.t, http.StatusOK, reply.StatusCode)
+		}))
 	}
 	return samples
 }
