@@ -112,9 +112,7 @@ func (w *LedgerWriter) Add(e *event.Event) {
 	w.times.Int(millis - w.millis)
 	w.times.Int(e.Arrival - w.arrival)
 	w.millis, w.arrival = millis, e.Arrival
-	rest := *e
-	rest.ID, rest.Time = nil, event.Time{Nanos: e.Time.Nanos % 1e6}
-	w.rest.Buf = rest.AppendPacked(w.rest.Buf)
+	w.rest.Buf = e.AppendRemainder(w.rest.Buf)
 
 	x := &w.open
 	x.Entries++

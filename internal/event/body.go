@@ -50,6 +50,7 @@ func ParseBody(body []byte, header map[string][]string, nowMs int64, each func(i
 		return p.readBinaryCloudEvent(headers, body)
 	}
 
+	p.escapes = hasEscapes(body)
 	var err error
 	switch content := bytes.TrimLeft(body, whitespace); {
 	case len(content) == 0:
@@ -78,6 +79,8 @@ type parser struct {
 	// cloud means that the Content-Type announced CloudEvents.
 	cloud      bool
 	cloudState cloudState
+	// escapes means that the body has a backslash somewhere.
+	escapes bool
 
 	each       func(int, []byte, *Event, error)
 	nowMs      int64
@@ -119,7 +122,10 @@ func readMembers(decoder *jsontext.Decoder, dst []member) (members []member, siz
 			return dst, 0, err
 		}
 		if len(dst) <= MaxFields {
-			dst = append(dst, member{name, literal})
+			// Filled in place: a literal is built aside, and copying it stalls the processor.
+			dst = append(dst, member{})
+			m := &dst[len(dst)-1]
+			m.name, m.literal = name, literal
 		}
 	}
 	_, err = decoder.ReadToken()
@@ -244,11 +250,12 @@ func (p *parser) emitMembers(size int) {
 		d.note(tooManyFields())
 	}
 	tooLarge := d.problem
-	for _, m := range p.members {
-		if s := slotOf(unquote(m.name)); s != slotNone {
-			d.set(s, valueOf(m.literal))
+	for i := range p.members {
+		m := &p.members[i]
+		if s := slotOf(unquoteIf(p.escapes, m.name)); s != slotNone {
+			d.set(s, valueIf(p.escapes, m.literal))
 		} else if tooLarge == nil {
-			d.others = append(d.others, m)
+			d.others = append(d.others, *m)
 		}
 	}
 	if tooLarge == nil && (p.cloud || d.filled&(1<<slotID) == 0 && hasSpecVersion(d.others)) {

@@ -68,7 +68,8 @@ type draft struct {
 }
 
 func (d *draft) reset() {
-	d.slots, d.filled, d.others, d.problem = [slotNone]Value{}, 0, d.others[:0], nil
+	clear(d.slots[:])
+	d.filled, d.others, d.problem = 0, d.others[:0], nil
 }
 
 func (d *draft) note(problem error) {
@@ -83,7 +84,7 @@ func (d *draft) set(s slot, value Value) {
 		return
 	}
 	d.filled |= 1 << s
-	d.slots[s] = value
+	d.slots[s].Kind, d.slots[s].Text = value.Kind, value.Text
 }
 
 func givenTwice(field string) error {
@@ -103,7 +104,7 @@ func (d *draft) checkSize(size int) {
 // finish fills e as far as it can, and returns the first problem. e's Fields
 // are valid until the draft is used again.
 func (d *draft) finish(arrivalMs int64, e *Event) (signCode []byte, err error) {
-	*e = Event{Arrival: arrivalMs}
+	e.reset(arrivalMs)
 	if id, ok := d.required(slotID); ok {
 		if err := CheckID(id); err != nil {
 			d.note(err)
@@ -118,12 +119,12 @@ func (d *draft) finish(arrivalMs int64, e *Event) (signCode []byte, err error) {
 			signCode = code
 		}
 	}
-	if timestamp := d.slots[slotTime]; timestamp.Kind == NullField {
+	if timestamp := &d.slots[slotTime]; timestamp.Kind == NullField {
 		e.Time = TimeOfMillis(arrivalMs)
 	} else {
 		d.note(e.setTime(timestamp.Text))
 	}
-	d.note(e.setValue(d.slots[slotValue]))
+	d.note(e.setValue(&d.slots[slotValue]))
 	if d.filled >= 1<<slotRevision {
 		d.note(e.setRevision(d.slots[slotRevision]))
 		e.Transfer, e.Logic = d.optionalText(slotTransfer), d.optionalText(slotLogic)
@@ -137,12 +138,13 @@ func (d *draft) finish(arrivalMs int64, e *Event) (signCode []byte, err error) {
 
 // required returns a slot that must be a string or an integer.
 func (d *draft) required(s slot) ([]byte, bool) {
-	value, name := d.slots[s], slotNames[s]
+	value := &d.slots[s]
 	if value.isName() {
 		return value.Text, true
 	}
+	name := slotNames[s]
 	if value.Kind != NullField {
-		d.note(notAName(name, value))
+		d.note(notAName(name, *value))
 		return nil, false
 	}
 	for _, other := range d.others {
@@ -155,7 +157,7 @@ func (d *draft) required(s slot) ([]byte, bool) {
 }
 
 // isName reports whether v is a string, or an integer that stands for its digits.
-func (v Value) isName() bool {
+func (v *Value) isName() bool {
 	return v.Kind == StringField || v.Kind == NumberField && !bytes.ContainsAny(v.Text, ".eE")
 }
 
@@ -176,7 +178,7 @@ func (d *draft) optionalText(s slot) []byte {
 	return nil
 }
 
-func (e *Event) setValue(value Value) error {
+func (e *Event) setValue(value *Value) error {
 	if value.Kind == NullField {
 		return nil
 	}
@@ -217,7 +219,7 @@ func (d *draft) fields() ([]byte, error) {
 	object = append(object, '}')
 	object[0] = '{'
 	d.joined = object
-	if d.othersArePlain() && bytes.IndexByte(object, '\\') < 0 && utf8.Valid(object) {
+	if d.othersArePlain() && !hasEscapes(object) && utf8.Valid(object) {
 		return object, nil
 	}
 

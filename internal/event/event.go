@@ -75,6 +75,12 @@ type Event struct {
 	Transfer, Logic []byte
 }
 
+// reset empties e in place. A literal with a field would be built aside and copied.
+func (e *Event) reset(arrivalMs int64) {
+	*e = Event{}
+	e.Arrival = arrivalMs
+}
+
 // ValueError says why the event's value is not a number, or is nil if it is one.
 func (e *Event) ValueError() error {
 	switch e.ValueKind {
@@ -132,10 +138,15 @@ func CheckSignCode(s []byte) error {
 		return fault.Field("signCode", "is empty; name the series that the event belongs to")
 	case len(s) > MaxSignCodeBytes:
 		return fault.Field("signCode", "has %d bytes; the limit is %d", len(s), MaxSignCodeBytes)
-	case !utf8.Valid(s):
+	}
+	rest := s
+	for len(rest) > 0 && ' ' <= rest[0] && rest[0] <= 'z' {
+		rest = rest[1:]
+	}
+	if !utf8.Valid(rest) {
 		return notUnicode("signCode")
 	}
-	for _, r := range string(s) {
+	for _, r := range string(rest) {
 		if r == '{' || r == '}' || unicode.IsControl(r) {
 			return fault.Field("signCode", "%q holds %q; leave out braces and control characters", string(s), r)
 		}

@@ -78,10 +78,13 @@ func (e *Event) Field(path string) (Value, bool) {
 	return valueOf(literal), true
 }
 
-func valueOf(literal []byte) Value {
+func valueOf(literal []byte) Value { return valueIf(true, literal) }
+
+// valueIf is valueOf for a caller that may know that there are no escapes.
+func valueIf(escapes bool, literal []byte) Value {
 	switch literal[0] {
 	case '"':
-		return Value{StringField, unquote(literal)}
+		return Value{StringField, unquoteIf(escapes, literal)}
 	case 'n':
 		return Value{}
 	case 't', 'f':
@@ -154,7 +157,7 @@ func endOfValue(text []byte, at int) int {
 // a surrogate pair gives invalid UTF-8 rather than U+FFFD, so that the checks
 // refuse it and two different ids never become one.
 func unquote(literal []byte) []byte {
-	if len(literal) >= 2 && bytes.IndexByte(literal, '\\') < 0 {
+	if len(literal) >= 2 && !hasEscapes(literal) {
 		return literal[1 : len(literal)-1]
 	}
 	text, err := jsontext.AppendUnquote(nil, literal)
@@ -163,3 +166,13 @@ func unquote(literal []byte) []byte {
 	}
 	return text
 }
+
+// unquoteIf is unquote for a caller that may know that there are no escapes.
+func unquoteIf(escapes bool, literal []byte) []byte {
+	if escapes {
+		return unquote(literal)
+	}
+	return literal[1 : len(literal)-1]
+}
+
+func hasEscapes(text []byte) bool { return bytes.IndexByte(text, '\\') >= 0 }

@@ -30,6 +30,8 @@ const (
 	hasLogic       = 1 << 11
 	kindShift      = 12 // two bits
 	flagBits       = 14
+
+	hasBytes = hasText | hasFields | hasTransfer | hasLogic
 )
 
 // ErrMalformed means that bytes are not a packed event.
@@ -43,20 +45,27 @@ func flagIf(set bool, flag uint64) uint64 {
 }
 
 // AppendPacked appends the event's compact form, which leaves out Arrival.
-func (e *Event) AppendPacked(dst []byte) []byte {
+func (e *Event) AppendPacked(dst []byte) []byte { return e.appendPacked(dst, e.ID, e.Time.Millis()) }
+
+// AppendRemainder is AppendPacked with no id and no whole milliseconds, for a
+// container that keeps those in columns.
+func (e *Event) AppendRemainder(dst []byte) []byte { return e.appendPacked(dst, nil, 0) }
+
+func (e *Event) appendPacked(dst, id []byte, millis int64) []byte {
 	var uuid [16]byte
-	form, isUUID := PackUUID(&uuid, e.ID)
+	form, isUUID := PackUUID(&uuid, id)
 	nanos := uint64(e.Time.Nanos % 1e6)
-	dst = binary.AppendUvarint(dst, uint64(form)|uint64(e.ValueKind)<<valueKindShift|uint64(e.Kind)<<kindShift|
-		flagIf(nanos > 0, hasNanos)|flagIf(e.Local, isLocal)|flagIf(e.Revision > 0, hasRevision)|
-		flagIf(len(e.Text) > 0, hasText)|flagIf(len(e.Fields) > 0, hasFields)|
-		flagIf(len(e.Transfer) > 0, hasTransfer)|flagIf(len(e.Logic) > 0, hasLogic))
+	flags := uint64(form) | uint64(e.ValueKind)<<valueKindShift | uint64(e.Kind)<<kindShift |
+		flagIf(nanos > 0, hasNanos) | flagIf(e.Local, isLocal) | flagIf(e.Revision > 0, hasRevision) |
+		flagIf(len(e.Text) > 0, hasText) | flagIf(len(e.Fields) > 0, hasFields) |
+		flagIf(len(e.Transfer) > 0, hasTransfer) | flagIf(len(e.Logic) > 0, hasLogic)
+	dst = binary.AppendUvarint(dst, flags)
 	if isUUID {
 		dst = append(dst, uuid[:]...)
 	} else {
-		dst = appendBytes(dst, e.ID)
+		dst = appendBytes(dst, id)
 	}
-	dst = binary.AppendVarint(dst, e.Time.Millis())
+	dst = binary.AppendVarint(dst, millis)
 	if nanos > 0 {
 		dst = binary.AppendUvarint(dst, nanos)
 	}
@@ -65,6 +74,9 @@ func (e *Event) AppendPacked(dst []byte) []byte {
 	}
 	if e.Revision > 0 {
 		dst = binary.AppendUvarint(dst, e.Revision)
+	}
+	if flags&hasBytes == 0 {
+		return dst
 	}
 	for _, part := range [...]*[]byte{&e.Text, &e.Fields, &e.Transfer, &e.Logic} {
 		if len(*part) > 0 {
@@ -92,12 +104,8 @@ func (r *Reader) Reset() { r.ids = r.ids[:0] }
 func (r *Reader) Read(src []byte, e *Event) (n int, err error) {
 	in := unpacker{src: src}
 	flags := in.uvarint()
-	*e = Event{
-		Arrival:   e.Arrival,
-		Local:     flags&isLocal != 0,
-		ValueKind: ValueKind(flags >> valueKindShift & 3),
-		Kind:      Kind(flags >> kindShift),
-	}
+	e.reset(e.Arrival)
+	e.Local, e.ValueKind, e.Kind = flags&isLocal != 0, ValueKind(flags>>valueKindShift&3), Kind(flags>>kindShift)
 	form := byte(flags & formMask)
 	if flags>>flagBits != 0 || form > UUIDForms || e.ValueKind > Text {
 		return 0, ErrMalformed
@@ -119,7 +127,7 @@ func (r *Reader) Read(src []byte, e *Event) (n int, err error) {
 	if flags&hasRevision != 0 {
 		e.Revision = in.uvarint()
 	}
-	if flags&(hasText|hasFields|hasTransfer|hasLogic) != 0 {
+	if flags&hasBytes != 0 {
 		e.Text = in.bytesIf(flags&hasText != 0)
 		e.Fields = in.bytesIf(flags&hasFields != 0)
 		e.Transfer = in.bytesIf(flags&hasTransfer != 0)

@@ -21,7 +21,13 @@ type Time struct {
 func TimeOf(t time.Time) Time { return Time{t.Unix(), int32(t.Nanosecond())} }
 
 // TimeOfMillis converts Unix milliseconds.
-func TimeOfMillis(ms int64) Time { return TimeOf(time.UnixMilli(ms)) }
+func TimeOfMillis(ms int64) Time {
+	sec, rest := ms/1000, int32(ms%1000)
+	if rest < 0 {
+		sec, rest = sec-1, rest+1000
+	}
+	return Time{sec, rest * 1e6}
+}
 
 // Millis returns t in Unix milliseconds, rounded down.
 func (t Time) Millis() int64 { return t.Sec*1000 + int64(t.Nanos/1e6) }

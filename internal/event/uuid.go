@@ -1,6 +1,9 @@
 package event
 
-import "slices"
+import (
+	"encoding/binary"
+	"slices"
+)
 
 // A UUID's form says how to spell its 16 bytes again: 1 to 4 in the order lower
 // case with dashes, upper with dashes, lower without, upper without.
@@ -11,56 +14,65 @@ const (
 	UUIDForms = 4
 )
 
-// hexDigits maps a digit to its value in the low bits, and to its class above.
+// An id is packed or spelled four times on its way to the ledger, so these
+// functions take eight digits at once, one in each byte of a word.
 const (
-	classLower = 0x10
-	classUpper = 0x20
-	classOther = classLower | classUpper
+	eachByte = 0x0101010101010101
+	// How far the letters stand from where they would if they followed 9.
+	lowerGap = 'a' - '9' - 1
+	upperGap = 'A' - '9' - 1
 )
 
-var hexDigits = func() (table [256]byte) {
-	for c := range table {
-		switch {
-		case '0' <= c && c <= '9':
-			table[c] = byte(c - '0')
-		case 'a' <= c && c <= 'f':
-			table[c] = byte(c-'a'+10) | classLower
-		case 'A' <= c && c <= 'F':
-			table[c] = byte(c-'A'+10) | classUpper
-		default:
-			table[c] = classOther
-		}
-	}
-	return table
-}()
+var le = binary.LittleEndian
 
-// Where each byte's two digits stand, with dashes and without.
-var (
-	dashedAt = [16]uint8{0, 2, 4, 6, 9, 11, 14, 16, 19, 21, 24, 26, 28, 30, 32, 34}
-	plainAt  = [16]uint8{0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30}
-)
+// spellDigits turns eight values below 16 into their digits.
+func spellDigits(values, gap uint64) uint64 {
+	return values + '0'*eachByte + (values+6*eachByte)>>4&eachByte*gap
+}
+
+// packDigits turns eight digits into four bytes. wrong is 0 only if spelling
+// them again gives the same digits.
+func packDigits(digits, gap uint64) (packed uint32, wrong uint64) {
+	values := (digits&(0xf*eachByte) + digits>>6&eachByte*9) & (0xf * eachByte)
+	x := (values<<4 | values>>8) & 0x00ff00ff00ff00ff
+	x = (x | x>>8) & 0x0000ffff0000ffff
+	return uint32(x | x>>16), spellDigits(values, gap) ^ digits
+}
+
+// unpackDigits is the inverse of packDigits.
+func unpackDigits(packed uint32, gap uint64) uint64 {
+	x := (uint64(packed) | uint64(packed)<<16) & 0x0000ffff0000ffff
+	x = (x | x<<8) & 0x00ff00ff00ff00ff
+	return spellDigits((x>>4|x<<8)&(0xf*eachByte), gap)
+}
 
 // PackUUID fills dst if id is a UUID in one letter case, with or without
 // dashes. form is then from 1 to UUIDForms, and otherwise 0.
 func PackUUID(dst *[16]byte, id []byte) (form byte, ok bool) {
-	positions := &dashedAt
+	var words [4]uint64
 	switch {
 	case len(id) == 32:
-		form, positions = formNoDashes, &plainAt
-	case len(id) != 36 || id[8] != '-' || id[13] != '-' || id[18] != '-' || id[23] != '-':
+		form = formNoDashes
+		words = [4]uint64{le.Uint64(id), le.Uint64(id[8:]), le.Uint64(id[16:]), le.Uint64(id[24:])}
+	case len(id) == 36 && id[8] == '-' && id[13] == '-' && id[18] == '-' && id[23] == '-':
+		words[0], words[3] = le.Uint64(id), le.Uint64(id[28:])
+		words[1] = uint64(le.Uint32(id[9:])) | uint64(le.Uint32(id[14:]))<<32
+		words[2] = uint64(le.Uint32(id[19:])) | uint64(le.Uint32(id[24:]))<<32
+	default:
 		return 0, false
 	}
-	var seen byte
-	for i, at := range positions {
-		high, low := hexDigits[id[at]], hexDigits[id[at+1]]
-		dst[i] = high<<4 | low&0xf
-		seen |= high | low
+	// Of all digits, only capitals lack this bit.
+	const notCapital = 0x20 * eachByte
+	gap := uint64(lowerGap)
+	if words[0]&words[1]&words[2]&words[3]&notCapital != notCapital {
+		form, gap = form|formUpper, upperGap
 	}
-	switch seen & classOther {
-	case classOther:
-		return 0, false
-	case classUpper:
-		form |= formUpper
+	for i := range words {
+		packed, wrong := packDigits(words[i], gap)
+		if wrong != 0 {
+			return 0, false
+		}
+		le.PutUint32(dst[4*i:], packed)
 	}
 	return form + 1, true
 }
@@ -68,19 +80,24 @@ func PackUUID(dst *[16]byte, id []byte) (form byte, ok bool) {
 // AppendUUID appends the id that PackUUID turned into form and the first 16
 // bytes of packed.
 func AppendUUID(dst, packed []byte, form byte) []byte {
-	digits, positions, length := "0123456789abcdef", &dashedAt, 36
+	gap := uint64(lowerGap)
 	if (form-1)&formUpper != 0 {
-		digits = "0123456789ABCDEF"
+		gap = upperGap
 	}
+	packed = packed[:16]
+	a, b := unpackDigits(le.Uint32(packed), gap), unpackDigits(le.Uint32(packed[4:]), gap)
+	c, d := unpackDigits(le.Uint32(packed[8:]), gap), unpackDigits(le.Uint32(packed[12:]), gap)
 	if (form-1)&formNoDashes != 0 {
-		positions, length = &plainAt, 32
+		return le.AppendUint64(le.AppendUint64(le.AppendUint64(le.AppendUint64(dst, a), b), c), d)
 	}
-	dst = slices.Grow(dst, length)
-	id := dst[len(dst) : len(dst)+length]
-	id[8], id[13], id[18], id[23] = '-', '-', '-', '-' // overwritten in a form without dashes
-	for i, b := range (*[16]byte)(packed) {
-		at := positions[i]
-		id[at], id[at+1] = digits[b>>4], digits[b&0xf]
-	}
-	return dst[:len(dst)+length]
+	dst = slices.Grow(dst, 36)[:len(dst)+36]
+	id := (*[36]byte)(dst[len(dst)-36:])
+	id[8], id[13], id[18], id[23] = '-', '-', '-', '-'
+	le.PutUint64(id[:], a)
+	le.PutUint32(id[9:], uint32(b))
+	le.PutUint32(id[14:], uint32(b>>32))
+	le.PutUint32(id[19:], uint32(c))
+	le.PutUint32(id[24:], uint32(c>>32))
+	le.PutUint64(id[28:], d)
+	return dst
 }
