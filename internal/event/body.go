@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"net/textproto"
 	"strings"
 	"sync"
 
@@ -44,10 +43,9 @@ func ParseBody(body []byte, header map[string][]string, nowMs int64, each func(i
 	if bytes.IndexByte(body[:min(len(body), 4)], 0) >= 0 {
 		return fault.New(fault.Invalid, "the body is UTF-16 or binary; send JSON as UTF-8")
 	}
-	headers := textproto.MIMEHeader(header)
-	p.cloud = strings.HasPrefix(strings.ToLower(headers.Get("Content-Type")), "application/cloudevents")
-	if !p.cloud && headers.Get("Ce-Specversion") != "" {
-		return p.readBinaryCloudEvent(headers, body)
+	p.cloud = strings.HasPrefix(strings.ToLower(first(header["Content-Type"])), "application/cloudevents")
+	if !p.cloud && first(header["Ce-Specversion"]) != "" {
+		return p.readBinaryCloudEvent(header, body)
 	}
 
 	p.escapes = hasEscapes(body)
@@ -67,6 +65,13 @@ func ParseBody(body []byte, header map[string][]string, nowMs int64, each func(i
 		return unreadable(body, err)
 	}
 	return nil
+}
+
+func first(values []string) string {
+	if len(values) == 0 {
+		return ""
+	}
+	return values[0]
 }
 
 // parser is the reusable state of one ParseBody call.

@@ -261,10 +261,20 @@ func TestUsualEventsNeedNoAllocation(t *testing.T) {
 	assert.Less(t, allocations, events/20.0)
 }
 
+func TestANameGivenTwiceIsFoundAmongMany(t *testing.T) {
+	const fields = 1000
+	for repeated, want := range map[string]string{"f0": "f0: is given twice", "f999": "f999: is given twice", "other": "<nil>"} {
+		var got error
+		body := usualBody(1, manyFields(fields)+`,"`+repeated+`":1`)
+		require.NoError(t, event.ParseBody(body, nil, now, func(_ int, _ []byte, _ *event.Event, bad error) { got = bad }))
+		assert.Contains(t, fmt.Sprint(got), want)
+	}
+}
+
 func BenchmarkParseBody(b *testing.B) {
-	for name, fields := range map[string]string{"plain": "", "fields": `,"region":"eu","customer":"c-1234"`, "nested": `,"user":{"id":7,"plan":"pro"}`} {
+	for name, fields := range map[string]string{"plain": "", "fields": `,"region":"eu","customer":"c-1234"`, "nested": `,"user":{"id":7,"plan":"pro"}`, "wide": manyFields(30)} {
 		b.Run(name, func(b *testing.B) {
-			body, buffer := usualBody(1000, fields), make([]byte, 0, 128)
+			body, buffer := usualBody(1000, fields), make([]byte, 0, 1024)
 			b.ReportAllocs()
 			for b.Loop() {
 				require.NoError(b, event.ParseBody(body, nil, now, func(_ int, _ []byte, e *event.Event, _ error) { e.AppendPacked(buffer) }))

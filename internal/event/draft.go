@@ -3,10 +3,12 @@ package event
 import (
 	"bytes"
 	"errors"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/zeebo/xxh3"
 
 	"github.com/rollupd/rollupd/internal/decimal"
 	"github.com/rollupd/rollupd/internal/fault"
@@ -213,7 +215,8 @@ func (e *Event) setRevision(value Value) error {
 // fields joins the other members into one compact, checked object.
 func (d *draft) fields() ([]byte, error) {
 	object := d.joined[:0]
-	for _, m := range d.others {
+	for i := range d.others {
+		m := &d.others[i]
 		object = append(append(append(append(object, ','), m.name...), ':'), m.literal...)
 	}
 	object = append(object, '}')
@@ -224,7 +227,7 @@ func (d *draft) fields() ([]byte, error) {
 	}
 
 	for _, m := range d.others {
-		if nesting(m.literal) >= MaxDepth {
+		if len(m.literal) >= 2*MaxDepth && nesting(m.literal) >= MaxDepth {
 			return nil, fault.Field(excerpt(unquote(m.name)), "nests deeper than %d levels; flatten it", MaxDepth)
 		}
 	}
@@ -244,22 +247,23 @@ func (d *draft) fields() ([]byte, error) {
 	return compact, err
 }
 
-// othersArePlain reports whether the other members are a few scalars under
-// different names, which need no second pass by the JSON library.
+// othersArePlain reports whether the other members are scalars under different
+// names, which need no second pass by the JSON library.
 func (d *draft) othersArePlain() bool {
-	const few = 24
-	if len(d.others) > few {
-		return false
-	}
-	for i, m := range d.others {
+	// Only a name whose bit is already set is compared with those before it. With
+	// MaxFields names, that is one in eight.
+	var met [64]uint64
+	for i := range d.others {
+		m := &d.others[i]
 		if m.literal[0] == '{' || m.literal[0] == '[' {
 			return false
 		}
-		for _, earlier := range d.others[:i] {
-			if bytes.Equal(m.name, earlier.name) {
-				return false
-			}
+		hash := xxh3.Hash(m.name)
+		word, bit := &met[hash/64%uint64(len(met))], uint64(1)<<(hash%64)
+		if *word&bit != 0 && slices.ContainsFunc(d.others[:i], func(earlier member) bool { return bytes.Equal(m.name, earlier.name) }) {
+			return false
 		}
+		*word |= bit
 	}
 	return true
 }

@@ -109,7 +109,7 @@ func parseEpoch(text []byte) (Time, error) {
 // parseDateTime does in one pass, with no allocation, what would take
 // time.Parse a dozen layouts.
 func parseDateTime(text []byte) (t Time, local bool, err error) {
-	s := timeScanner{rest: text}
+	s := timeScanner{text: text}
 	year, month, day := s.digits(4), s.digitsAfter('-'), s.digitsAfter('-')
 	var hour, minute, second, nanos, offset int
 	local = true
@@ -119,18 +119,18 @@ func parseDateTime(text []byte) (t Time, local bool, err error) {
 			second = s.digits(2)
 			nanos = s.fraction()
 		}
-		if local = len(s.rest) == 0; !local {
+		if local = s.ended(); !local {
 			offset = s.offset()
 		}
 	}
-	if s.failed || len(s.rest) > 0 {
+	if s.failed || !s.ended() {
 		return Time{}, false, errNotATime
 	}
 	if second == 60 { // a leap second stays in its minute
 		second, nanos = 59, 999_999_999
 	}
 	wall := time.Date(year, time.Month(month), day, hour, minute, second, 0, time.UTC)
-	if month < 1 || month > 12 || hour > 23 || minute > 59 || second > 59 || wall.Day() != day {
+	if month < 1 || month > 12 || hour > 23 || minute > 59 || second > 59 || (day < 1 || day > 28) && wall.Day() != day {
 		return Time{}, false, errNoSuchTime
 	}
 	t = Time{wall.Unix() - int64(offset), int32(nanos)}
@@ -142,31 +142,37 @@ func parseDateTime(text []byte) (t Time, local bool, err error) {
 
 var startOfFirstYear = time.Date(firstYear, 1, 1, 0, 0, 0, 0, time.UTC).Unix()
 
-// timeScanner takes the parts of a time from the front of rest, and remembers
-// whether any was missing.
+// timeScanner steps through the parts of a time, and remembers whether any was missing.
 type timeScanner struct {
-	rest   []byte
+	text   []byte
+	at     int
 	failed bool
 }
 
+func (s *timeScanner) ended() bool { return s.at >= len(s.text) }
+
 func (s *timeScanner) take(c byte) bool {
-	if len(s.rest) == 0 || s.rest[0] != c {
+	if s.ended() || s.text[s.at] != c {
 		return false
 	}
-	s.rest = s.rest[1:]
+	s.at++
 	return true
 }
 
-func (s *timeScanner) atDigit() bool { return len(s.rest) > 0 && s.rest[0]-'0' <= 9 }
+func (s *timeScanner) atDigit() bool { return !s.ended() && s.text[s.at]-'0' <= 9 }
 
 func (s *timeScanner) digits(count int) (n int) {
-	for range count {
-		if !s.atDigit() {
-			s.failed = true
-			return 0
-		}
-		n, s.rest = n*10+int(s.rest[0]-'0'), s.rest[1:]
+	if len(s.text)-s.at < count {
+		s.failed = true
+		return 0
 	}
+	for _, c := range s.text[s.at : s.at+count] {
+		if c-'0' > 9 {
+			s.failed = true
+		}
+		n = n*10 + int(c-'0')
+	}
+	s.at += count
 	return n
 }
 
@@ -189,8 +195,8 @@ func (s *timeScanner) fraction() (nanos int) {
 // offset reads Z, UTC, +08:00, +0800 or +08, as seconds.
 func (s *timeScanner) offset() int {
 	s.take(' ')
-	if string(s.rest) == "UTC" {
-		s.rest = nil
+	if string(s.text[s.at:]) == "UTC" {
+		s.at = len(s.text)
 		return 0
 	}
 	sign := 1
