@@ -3,11 +3,15 @@ package journal
 import (
 	"fmt"
 	"path/filepath"
+	"runtime"
 	"slices"
 )
 
-// maxGroupBytes bounds the write buffer. A larger record is a group alone.
-const maxGroupBytes = 8 << 20
+const (
+	// maxGroupBytes bounds the write buffer. A larger record is a group alone.
+	maxGroupBytes = 8 << 20
+	maxYields     = 4
+)
 
 // writer is the state that only commitLoop touches.
 type writer struct {
@@ -48,6 +52,7 @@ func (j *Journal) nextGroup() (group []*record, reserved int64) {
 	for len(j.queue) == 0 && !j.closed {
 		j.queued.Wait()
 	}
+	j.gather()
 	for _, r := range j.queue {
 		if group != nil && reserved+r.size() > min(maxGroupBytes, j.segmentBytes) {
 			break
@@ -57,6 +62,21 @@ func (j *Journal) nextGroup() (group []*record, reserved int64) {
 	}
 	j.queue = slices.Delete(j.queue, 0, len(group))
 	return group, reserved
+}
+
+// gather lets the requests that are about to append join the group. The first
+// record wakes this loop ahead of them, and a sync holds its processor, so on a
+// busy node most groups would be tiny. An idle node loses no time here.
+func (j *Journal) gather() {
+	for range maxYields {
+		before := len(j.queue)
+		j.mu.Unlock()
+		runtime.Gosched()
+		j.mu.Lock()
+		if len(j.queue) == before {
+			return
+		}
+	}
 }
 
 func (j *Journal) commit(group []*record, reserved int64) error {
