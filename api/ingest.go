@@ -43,8 +43,11 @@ func postEvents(c *gin.Context, service *ingest.Service) error {
 	if err != nil || len(result.Rejected) > 0 {
 		return reply(c, http.StatusUnprocessableEntity, result, err)
 	}
-	// Written by hand, since for single events the reply is much of the work.
-	c.Writer.Header()["Content-Type"] = jsonType
+	// For single events the reply is much of the work. So it is written by hand, and
+	// without the headers that guard content: it is one number, and no cache keeps a POST.
+	header := c.Writer.Header()
+	clear(header)
+	header["Content-Type"] = jsonType
 	c.Status(doneOrAccepted(counted))
 	_, _ = c.Writer.Write(append(strconv.AppendInt([]byte(`{"accepted":`), int64(result.Accepted), 10), '}'))
 	return nil
