@@ -20,15 +20,6 @@ const (
 	pipelineEntries = 256
 	pipelineBytes   = 1 << 20
 
-	// Counting an entry has a fixed cost of about 250 µs, whatever it holds. While
-	// requests keep coming, the sender rests this long for each small entry that
-	// it sent, so that the fixed costs take a small share of the machine and the
-	// next entries are larger. A pause in the requests ends the rest.
-	restPerEntry = 750 * time.Microsecond
-	leastRest    = 4 * time.Millisecond
-	longestRest  = 3 * time.Second
-	pause        = 2 * time.Millisecond
-
 	retryAfter = 100 * time.Millisecond
 )
 
@@ -44,18 +35,19 @@ type parcel struct {
 }
 
 func (f *Forwarder) sendLoop(ctx context.Context) {
-	var restUntil time.Time
+	var rest rest
 	for {
-		resting, idle := f.mood(restUntil)
+		appendedAt, idle := f.mood()
 		if idle && !f.sendNow.Wait(ctx, time.Second) {
 			return
 		} else if idle {
 			continue
 		}
+		resting := rest.lasts(time.Now(), appendedAt, shortOfCores())
 		small, stuck, err := f.round(ctx, resting)
 		f.Troubles.Note(ctx, "add events to the streams", "", err)
 		if small > 0 && !resting {
-			restUntil = time.Now().Add(min(max(time.Duration(small)*restPerEntry, leastRest), longestRest))
+			rest.begin(time.Now(), small)
 		}
 		if err != nil && !pace.Sleep(ctx, retryAfter) || stuck && !f.sendNow.Wait(ctx, pause) {
 			return
@@ -63,14 +55,11 @@ func (f *Forwarder) sendLoop(ctx context.Context) {
 	}
 }
 
-// mood says whether only full or awaited entries should go, and whether there is
-// nothing to send at all.
-func (f *Forwarder) mood(restUntil time.Time) (resting, idle bool) {
+// mood returns when the last record came, and whether there is nothing to send.
+func (f *Forwarder) mood() (appendedAt time.Time, idle bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	// The longer the rest, the longer the pause that ends it.
-	left := time.Until(restUntil)
-	return left > 0 && time.Since(f.appendedAt) < pause+left/32, len(f.ready) == 0
+	return f.appendedAt, len(f.ready) == 0
 }
 
 // round gives each ready queue one turn. It returns how many small entries it
