@@ -46,8 +46,7 @@ func benchIngest(t *scope, o options) {
 			if r.saved > 0 {
 				saved, peak = seconds(r.saved), megabytes(r.peak)
 			}
-			row(s.title, sys.title, count(r.events), count(r.rate()), comparison(s, sys.name, rates), seconds(r.readable), saved,
-				fmt.Sprintf("%.1f, %.1f, %.1f, %.1f", r.cpu.rollupd, r.cpu.redis, r.cpu.mariadb, r.cpu.sender), peak)
+			row(s.title, sys.title, count(r.events), count(r.rate()), comparison(s, sys.name, rates), seconds(r.readable), saved, r.cpu.String(), peak)
 		}
 	}
 }

@@ -17,6 +17,7 @@ import (
 // options are the command's flags.
 type options struct {
 	shapes, systems []string
+	inputs, stores  []string
 	events, runs    int
 	profile         string
 	serveFlags      []string
@@ -36,6 +37,8 @@ type part struct {
 var parts = []part{
 	{"ingest", "Ingest", benchIngest},
 	{"logic", "Transforms, groups and uniques", benchLogic},
+	{"wide", "Other kinds of input", benchWide},
+	{"single", "Single events at half their top rate", benchSingleLag},
 	{"latency", "From sent to readable", benchLatency},
 	{"large", "A large series", benchLarge},
 	{"customers", "Many groups", benchCustomers},
@@ -50,6 +53,8 @@ func main() {
 	chosen := choice("parts", names(parts, func(p part) string { return p.name }))
 	shapeNames := choice("shapes", names(shapes, func(s shape) string { return s.name }))
 	systemNames := choice("systems", names(systems, func(s system) string { return s.name }), "embedded")
+	inputNames := choice("inputs", names(inputs, func(i input) string { return i.name }))
+	storeNames := choice("stores", []string{"real", "embedded"})
 	flag.IntVar(&o.events, "events", usualEvents, "events in a batched run; every other size follows in proportion")
 	flag.IntVar(&o.runs, "runs", 3, "runs of each ingest and logic line, of which the median is shown")
 	flag.StringVar(&o.profile, "profile", "", "`file` for the CPU profile of the last rollupd to run")
@@ -60,6 +65,7 @@ func main() {
 		os.Exit(2)
 	}
 	o.shapes, o.systems, o.serveFlags = *shapeNames, *systemNames, strings.Fields(*serveFlags)
+	o.inputs, o.stores = *inputNames, *storeNames
 	_ = os.Setenv("ROLLUPD_TEST_REAL", "1")
 
 	fmt.Printf("%d cores (%s), %s/%s, %s. The servers and the sender share them.\n", runtime.NumCPU(), cpuModel(), runtime.GOOS, runtime.GOARCH, runtime.Version())

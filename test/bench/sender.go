@@ -73,27 +73,6 @@ func sendRaw(addr string, requests []request, conns int, pace float64, read read
 	})
 }
 
-// httpRequests encodes the workload as POSTs of JSON arrays.
-func (w workload) httpRequests() []request {
-	var body []byte
-	return w.requests(func(dst []byte, batch []event) []byte {
-		body = append(body[:0], '[')
-		for i := range batch {
-			e := &batch[i]
-			body = e.appendID(append(body, `{"messageId":"`...))
-			body = append(append(body, `","signCode":"`...), signCode(e.series)...)
-			body = appendCents(append(body, `","value":`...), int64(e.cents))
-			body = strconv.AppendInt(append(body, `,"timestamp":`...), e.millis, 10)
-			if w.customers > 0 {
-				body = append(strconv.AppendInt(append(body, `,"customer":"c`...), int64(e.customer), 10), '"')
-			}
-			body = append(body, "},"...)
-		}
-		body[len(body)-1] = ']'
-		return fmt.Appendf(dst, "POST /v1/events HTTP/1.1\r\nHost: 127.0.0.1\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n%s", len(body), body)
-	})
-}
-
 func readHTTP(in *bufio.Reader, _ request) (again bool, err error) {
 	status, length := 0, 0
 	for {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"os"
 	"time"
 
@@ -9,6 +10,10 @@ import (
 
 // cpu is processor time in seconds.
 type cpu struct{ rollupd, redis, mariadb, sender float64 }
+
+func (c cpu) String() string {
+	return fmt.Sprintf("%.1f, %.1f, %.1f, %.1f", c.rollupd, c.redis, c.mariadb, c.sender)
+}
 
 // pids are the processes of one run; 0 stands for one that it lacks.
 type pids struct{ rollupd, redis, mariadb int }

@@ -23,16 +23,29 @@ type shape struct {
 	customers int
 	// span is how far back the timestamps start; 0 is three hours.
 	span time.Duration
+	// age moves all timestamps back, and scattered draws them in any order.
+	age       time.Duration
+	scattered bool
+	// idPrefix starts each id, and fields are further members of each event,
+	// each after a comma.
+	idPrefix, fields string
+	// cents, if set, gives the next value in place of a random one.
+	cents func(*rand.Rand) int32
+	// encoding is that of the requests; nil is a JSON array.
+	encoding encoding
 }
 
-var oneSeries = shape{name: "one", title: "1 series", series: 1, batch: 1000, conns: 4, events: usualEvents}
+var (
+	oneSeries    = shape{name: "one", title: "1 series", series: 1, batch: 1000, conns: 4, events: usualEvents}
+	singleEvents = shape{name: "single", title: "Single events, 100 series", series: 100, batch: 1, conns: 64, events: 80_000}
+)
 
 var shapes = []shape{
 	oneSeries,
 	{name: "skewed", title: "100 series, skewed", series: 100, skewed: true, batch: 1000, conns: 4, events: usualEvents},
 	{name: "many", title: "10,000 series", series: 10_000, batch: 1000, conns: 4, events: usualEvents},
 	{name: "between", title: "1,000 series, 30 a request", series: 1000, batch: 30, conns: 16, events: 400_000},
-	{name: "single", title: "Single events, 100 series", series: 100, batch: 1, conns: 64, events: 80_000},
+	singleEvents,
 }
 
 // event has no pointers, so that millions of them cost the collector nothing.
@@ -59,7 +72,7 @@ func generate(s shape, events int) workload {
 		pickSeries = func() int { return int(zipf.Uint64()) }
 	}
 	span := max(s.span, 3*time.Hour).Milliseconds()
-	start := time.Now().UnixMilli() - span
+	start := time.Now().Add(-s.age).UnixMilli() - span
 
 	w := workload{shape: s, sent: make([]event, events)}
 	for i := range w.sent {
@@ -74,6 +87,12 @@ func generate(s shape, events int) workload {
 		e.id[6], e.id[8] = e.id[6]&0x0f|0x40, e.id[8]&0x3f|0x80
 		e.millis = start + span*int64(i)/int64(events)
 		e.series, e.cents, e.customer = int32(pickSeries()), r.Int32N(100_000), r.Int32N(int32(max(s.customers, 1)))
+		if s.scattered {
+			e.millis = start + r.Int64N(span)
+		}
+		if s.cents != nil {
+			e.cents = s.cents(r)
+		}
 	}
 	return w
 }
