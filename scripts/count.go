@@ -3,7 +3,6 @@ package scripts
 import (
 	"context"
 
-	"github.com/rollupd/rollupd/internal/block"
 	"github.com/rollupd/rollupd/internal/idtable"
 	"github.com/rollupd/rollupd/internal/redisstore"
 	"github.com/rollupd/rollupd/internal/series"
@@ -15,29 +14,6 @@ var (
 	editScript  = define("keys", "edits", "edit")
 )
 
-// Entry is a stream entry.
-type Entry struct {
-	ID     string
-	Fields []string
-}
-
-// Packed returns the chunks of an entry that a forwarder wrote.
-func (e Entry) Packed() ([]byte, bool) {
-	if len(e.Fields) != 2 || e.Fields[0] != block.EntryField {
-		return nil, false
-	}
-	return readOnly(e.Fields[1]), true
-}
-
-// Vanished returns the id of an entry that was deleted while pending, if this
-// one is the note of that.
-func (e Entry) Vanished() (string, bool) {
-	if len(e.Fields) != 2 || e.Fields[0] != "rollupd:vanished" {
-		return "", false
-	}
-	return e.Fields[1], true
-}
-
 // Slice is a series' next entries, with the state that they follow.
 type Slice struct {
 	SignCode string
@@ -45,34 +21,32 @@ type Slice struct {
 	// Saved is the last block that SQL is known to hold, and SavedAt the time
 	// of that block, in Unix seconds.
 	Saved, SavedAt int64
-	// Full means that more entries may wait.
-	Full    bool
+	// Waiting is about how many entries are not counted, these included.
+	Waiting int
 	Entries []Entry
 
 	version, reader Version
+	// tip is the last entry of the backlog that follows Entries, or empty.
+	tip string
 }
 
-// Read takes about maxEvents of a series' stream. With no entries, the error
-// is ErrNothingToDo, unless the caller wants the state for upkeep.
-func (s *Scripts) Read(ctx context.Context, signCode string, maxEvents int, upkeep bool) (*Slice, error) {
+// Read takes a series' first few entries, or about maxBytes of pending ones. With
+// no entries, the error is ErrNothingToDo, unless the caller wants the state for upkeep.
+func (s *Scripts) Read(ctx context.Context, signCode string, maxBytes int, upkeep bool) (*Slice, error) {
 	reader := newVersion()
-	r, err := s.run(ctx, s.start(readScript, signCode, string(reader), maxEvents, upkeep))
+	r, err := s.run(ctx, s.start(readScript, signCode, string(reader), maxBytes, upkeep))
 	if err != nil {
 		return nil, err
 	}
-	slice := &Slice{SignCode: signCode, version: Version(r.text(2)), reader: reader, Saved: r.number(3), SavedAt: r.number(4), Full: r.number(5) == 1}
-	entries := r.list(6)
-	slice.Entries = make([]Entry, len(entries))
-	for i := range entries {
-		entry := entries.list(i)
-		slice.Entries[i] = Entry{ID: entry.text(0), Fields: entry.texts(1)}
-	}
+	slice := &Slice{SignCode: signCode, version: Version(r.text(2)), reader: reader, Saved: r.number(3), SavedAt: r.number(4), Waiting: int(r.number(5))}
+	slice.Entries, slice.tip = r.list(6).entries(true), r.text(7)
 	slice.State, err = r.state(1)
 	return slice, err
 }
 
 // Outcome is what counting a slice writes.
 type Outcome struct {
+	Entries    []Entry
 	State      *series.State
 	Head, Body []byte
 	IDs        idtable.Additions
@@ -84,12 +58,15 @@ type Outcome struct {
 func (s *Scripts) Apply(ctx context.Context, slice *Slice, o Outcome) ([]idtable.Fingerprint, error) {
 	version := newVersion()
 	c := s.start(applyScript, slice.SignCode, string(slice.version), string(slice.reader), string(version),
-		o.State.Encode(), o.State.Seq, o.State.Cursor.String(), o.Head, o.Body, o.IDs.Names, o.IDs.Counts, o.IDs.Entries)
+		o.State.Encode(), o.State.Seq, o.State.Cursor.String(), o.Head, o.Body, o.IDs.Names, o.IDs.Counts, o.IDs.Entries, len(o.Entries))
 	c.addEdits(o.Edits)
-	c.args = append(c.args, len(slice.Entries))
-	for i := range slice.Entries {
-		c.args = append(c.args, &slice.Entries[i].ID)
+	var acks []any
+	if o.Entries[len(o.Entries)-1].pending {
+		for i := range o.Entries {
+			acks = append(acks, &o.Entries[i].ID)
+		}
 	}
+	c.addRun(acks)
 	r, err := s.run(ctx, c)
 	if err != nil {
 		return nil, err

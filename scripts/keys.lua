@@ -46,6 +46,19 @@ local function begin_writing()
   call('HDEL', STATE, 'lease')
 end
 
+-- place_group empties the pending list and has the group go on after an id.
+-- SETID would keep that list, and the embedded Redis lacks it.
+local function place_group(id)
+  redis.pcall('XGROUP', 'DESTROY', STREAM, GROUP)
+  call('XGROUP', 'CREATE', STREAM, GROUP, id, 'MKSTREAM')
+end
+
+-- pending_count is nil if the group is gone.
+local function pending_count()
+  local summary = redis.pcall('XPENDING', STREAM, GROUP)
+  return type(summary) == 'table' and summary[1] or nil
+end
+
 local function now_ms()
   local time = call('TIME')
   return time[1] * 1000 + math.floor(time[2] / 1000)

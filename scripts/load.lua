@@ -38,8 +38,7 @@ for _, entry in ipairs(type(pending) == 'table' and pending or {}) do
 end
 
 -- SQL knows no stream position, so all that the stream holds is counted again.
-redis.pcall('XGROUP', 'DESTROY', STREAM, GROUP)
-call('XGROUP', 'CREATE', STREAM, GROUP, '0', 'MKSTREAM')
+place_group('0')
 call('HSET', STATE, 'version', ARGV[2], 'reader', '', 'state', ARGV[5], 'seq', ARGV[6], 'saved', ARGV[6],
   'savedToken', ARGV[7], 'savedHandled', ARGV[8], 'savedAt', ARGV[9], 'cursor', '0-0', 'kept', 0,
   'hashes', hashes_present())

@@ -47,8 +47,12 @@ type plan struct {
 // decide gives each item its fate, in stream order.
 func (t *turn) decide() *plan {
 	p := &plan{
-		tally: t.tally.Clone(), body: block.NewBody(t.bytes + 2*len(t.items)), newest: idtable.NoHorizon(),
+		tally: t.slice.State.Tally.Clone(), body: block.NewBody(t.bytes + 2*len(t.items)), newest: idtable.NoHorizon(),
 		entered: make([]*item, 0, len(t.items)),
+	}
+	for _, mark := range t.marks {
+		mark.RejectPos = p.tally.Mark(mark.Journal).RejectPos
+		p.tally.SetMark(mark)
 	}
 	for i := range t.items {
 		it := &t.items[i]

@@ -1,200 +1,153 @@
 package worker
 
 import (
+	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"time"
 
 	"github.com/rollupd/rollupd/internal/block"
 	"github.com/rollupd/rollupd/internal/event"
-	"github.com/rollupd/rollupd/internal/idtable"
-	"github.com/rollupd/rollupd/internal/ledger"
 	"github.com/rollupd/rollupd/internal/packed"
 	"github.com/rollupd/rollupd/internal/series"
 	"github.com/rollupd/rollupd/internal/stats"
 	"github.com/rollupd/rollupd/scripts"
 )
 
-// item is one event or void of a slice.
-type item struct {
-	event.Event
-	// raw is its packed form, while that is still true of it.
-	raw    []byte
-	sample stats.Sample
-	// err is why it cannot be counted. If malformed, its id means nothing either.
-	err       error
-	malformed bool
-	// fields are those of a malformed stream entry.
-	fields []string
-	// journal, pos and index are its origin, as in block.Reject.
-	journal, pos, index uint64
-
-	fp idtable.Fingerprint
-	// first is the slice's first item with the same id, which keeps the identity.
-	first *item
-	identity
-}
-
-// identity is what is known of one messageId.
-type identity struct {
-	// known means that an earlier slice has counted it.
-	known bool
-	// needsHistory means that a void or a revision names it.
-	needsHistory bool
-	history      *ledger.History
-	standing
-}
-
-// gathered is a decoded slice. Its memory is used again.
-type gathered struct {
-	items  []item
-	events event.Reader
-	// leads is an open-addressed index of the first item of each fingerprint.
-	leads []*item
-	// tally has the marks of this slice, and none of its counts.
-	tally  series.Tally
-	cursor series.StreamID
-	bytes  int
-}
-
-var (
-	gatheredPool = sync.Pool{New: func() any { return new(gathered) }}
-	// Large slices have their own pool, or every lane would end up holding one.
-	gatheredHotPool = sync.Pool{New: func() any { return new(gathered) }}
-)
-
-func poolFor(full bool) *sync.Pool {
-	if full {
-		return &gatheredHotPool
-	}
-	return &gatheredPool
-}
-
-func (t *turn) take() {
-	t.gathered, _ = poolFor(t.slice.Full).Get().(*gathered)
-}
-
-func (t *turn) release() {
-	clear(t.items)
-	t.items, t.bytes = t.items[:0], 0
-	t.events.Reset()
-	poolFor(cap(t.items) > quietSlice).Put(t.gathered)
-	t.gathered = nil
-}
-
-func (g *gathered) next(arrival int64) *item {
-	if len(g.items) < cap(g.items) {
-		g.items = g.items[:len(g.items)+1] // release left it zero
-	} else {
-		g.items = append(g.items, item{})
-	}
-	it := &g.items[len(g.items)-1]
-	it.Arrival = arrival
-	return it
+// gatherer cuts a turn's entries into slices, and does all the work on them that
+// does not depend on what is counted. So it can run a slice ahead of the turn.
+type gatherer struct {
+	signCode string
+	stream   *scripts.Cursor
+	logic    *stats.Logic
+	seen     *seenFilter
+	full     bool
+	// state is the series as it was read, with the marks moved on.
+	state *series.State
 }
 
 var errVanished = errors.New("the stream entry was deleted before it was counted")
 
-// gather decodes the slice's entries.
-func (t *turn) gather() error {
-	t.tally = t.slice.State.Tally.Clone()
-	for _, entry := range t.slice.Entries {
-		id, err := series.ParseStreamID(entry.ID)
-		if err != nil {
-			return err
+// gather decodes the next slice, which the caller releases.
+func (r *gatherer) gather(ctx context.Context) (*gathered, error) {
+	g, now := newGathered(r.full), time.Now()
+	for len(g.items) < hotSlice && len(g.entries) < hotSlice && g.bytes < sliceBytes {
+		entry, found, err := r.stream.Next(ctx)
+		if !found {
+			return g, err
 		}
-		t.cursor = id
-		data, isPacked := entry.Packed()
-		if isPacked {
-			if err = t.gatherChunks(data); err == nil {
+		if g.cursor, err = series.ParseStreamID(entry.ID); err != nil {
+			return g, err
+		}
+		g.entries, g.bytes = append(g.entries, entry), g.bytes+entry.Size()
+		if data, isPacked := entry.Packed(); isPacked {
+			if err = r.gatherChunks(g, data); err == nil {
 				continue
 			} else if errors.Is(err, packed.ErrNewerFormat) {
-				return err
+				return g, err
 			}
 		}
-		t.gatherEntry(entry, id, err)
+		r.gatherEntry(g, entry, now, err)
 	}
-	return nil
+	return g, nil
 }
 
 // gatherEntry decodes a producer's entry, or sets aside one that cannot be read.
-func (t *turn) gatherEntry(entry scripts.Entry, id series.StreamID, damage error) {
+func (r *gatherer) gatherEntry(g *gathered, entry scripts.Entry, now time.Time, damage error) {
 	// A producer may choose its own ids, which then say nothing of the time.
 	const firstStreams = 1_500_000_000_000
-	arrival := int64(id.Millis)
-	if arrival < firstStreams || arrival > t.now.Add(time.Hour).UnixMilli() {
-		arrival = t.now.UnixMilli()
+	arrival := int64(g.cursor.Millis)
+	if arrival < firstStreams || arrival > now.UnixMilli()+time.Hour.Milliseconds() {
+		arrival = now.UnixMilli()
 	}
-	if arrival <= t.tally.DeletedAt {
+	if arrival <= r.state.DeletedAt {
 		return
 	}
-	it := t.next(arrival)
-	it.pos, it.index = id.Millis, id.Seq
+	it := g.next(arrival)
+	it.pos, it.index = g.cursor.Millis, g.cursor.Seq
 	switch lost, vanished := entry.Vanished(); {
 	case damage != nil:
 		it.err = fmt.Errorf("%s: %s", entry.ID, damage.Error())
 	case vanished:
 		it.err = fmt.Errorf("%w: its id was %.50s", errVanished, lost)
 	default:
-		if it.err = event.FromStream(entry.Fields, t.signCode, arrival, &it.Event); it.err != nil {
+		if it.err = event.FromStream(entry.Fields, r.signCode, arrival, &it.Event); it.err != nil {
 			it.fields = entry.Fields
 		}
 		it.Arrival = arrival
-		t.bytes += len(it.ID) + len(it.Fields) + 16
 	}
 	it.malformed = it.err != nil
 }
 
 // gatherChunks decodes a forwarder's entry. It skips the chunks that the
 // journal's mark covers, and moves the mark only if nothing before is missing.
-func (t *turn) gatherChunks(data []byte) error {
+func (r *gatherer) gatherChunks(g *gathered, data []byte) error {
 	entry, err := block.DecodeEntry(data)
 	if err != nil {
 		return err
 	}
-	mark, start := t.tally.Mark(entry.Journal), len(t.items)
+	mark, start := r.state.Mark(entry.Journal), len(g.items)
 	gapless := entry.Previous <= mark.Pos
 	for _, chunk := range entry.Chunks {
 		if chunk.Pos <= mark.Pos {
 			continue
 		}
-		r := packed.NewReader(chunk.Events)
-		for i := 0; i < chunk.Count && chunk.Arrival > t.tally.DeletedAt; i++ {
-			it := t.next(chunk.Arrival)
-			it.raw = r.Event(&t.events, &it.Event)
+		events := packed.NewReader(chunk.Events)
+		for i := 0; i < chunk.Count && chunk.Arrival > r.state.DeletedAt; i++ {
+			it := g.next(chunk.Arrival)
+			it.raw = events.Event(&g.events, &it.Event)
 			it.journal, it.pos, it.index = entry.Journal, chunk.Pos, uint64(i)
 		}
-		if r.Err() != nil {
-			clear(t.items[start:])
-			t.items = t.items[:start]
-			return r.Err()
+		if events.Err() != nil {
+			clear(g.items[start:])
+			g.items = g.items[:start]
+			return events.Err()
 		}
 		if gapless {
 			mark.Pos, mark.Arrival = chunk.Pos, chunk.Arrival
 		}
 	}
-	t.bytes += len(data)
-	t.tally.SetMark(mark)
+	r.state.SetMark(mark)
+	g.marks = append(g.marks, mark)
 	return nil
 }
 
-// evaluate turns each event into a sample, or notes why it cannot be counted.
-func (t *turn) evaluate() {
-	sampler := t.logic.NewSampler()
-	for i := range t.items {
-		it := &t.items[i]
+// prepare turns each event into a sample, or notes why it cannot be counted, and
+// finds the ids that are likely repeats.
+func (r *gatherer) prepare(g *gathered) {
+	sampler := r.logic.NewSampler()
+	for i := range g.items {
+		it := &g.items[i]
 		if it.err != nil || it.Kind == event.Void {
 			continue
 		}
 		if it.Local {
-			it.raw, it.err = nil, it.Resolve(t.logic.Zone, it.Arrival)
+			it.raw, it.err = nil, it.Resolve(r.logic.Zone, it.Arrival)
 		}
 		if it.err == nil {
-			it.err = t.logic.Admit(&it.Event)
+			it.err = r.logic.Admit(&it.Event)
 		}
 		if it.err == nil {
 			it.err = sampler.Sample(&it.Event, &it.sample)
 		}
+	}
+	g.identify(&r.state.IDs)
+	r.seen.meetAll(g.items)
+}
+
+// ahead starts on the next slice, and returns a function that waits for it.
+func (r *gatherer) ahead(ctx context.Context) func() (*gathered, error) {
+	var g *gathered
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		if g, err = r.gather(ctx); err == nil {
+			r.prepare(g)
+		}
+		done <- err
+	}()
+	return func() (*gathered, error) {
+		err := <-done
+		return g, err
 	}
 }

@@ -2,9 +2,7 @@ package worker
 
 import (
 	"context"
-	"encoding/binary"
 	"math"
-	"math/bits"
 	"slices"
 
 	"github.com/rollupd/rollupd/internal/block"
@@ -15,42 +13,13 @@ import (
 	"github.com/rollupd/rollupd/internal/sqlstore"
 )
 
-// leadSlot returns the place in leads that has, or would have, fp's first item.
-func (g *gathered) leadSlot(fp idtable.Fingerprint) **item {
-	mask := uint32(len(g.leads) - 1)
-	for i := binary.LittleEndian.Uint32(fp[4:]); ; i++ {
-		if slot := &g.leads[i&mask]; *slot == nil || (*slot).fp == fp {
-			return slot
-		}
-	}
-}
-
-func (g *gathered) lead(fp idtable.Fingerprint) *item { return *g.leadSlot(fp) }
-
 // findRepeats marks the ids that earlier slices have counted, as far as that can
 // be known cheaply. The script checks all the others.
 func (t *turn) findRepeats(ctx context.Context) error {
-	size := 1 << bits.Len(uint(2*len(t.items)))
-	t.leads = slices.Grow(t.leads[:0], size)[:size]
-	clear(t.leads)
-	table := &t.slice.State.IDs
-	for i := range t.items {
-		it := &t.items[i]
-		if it.malformed {
-			continue
-		}
-		it.fp = table.Fingerprint(it.ID)
-		slot := t.leadSlot(it.fp)
-		if *slot == nil {
-			*slot = it
-		}
-		it.first = *slot
-		it.first.needsHistory = it.first.needsHistory || it.Kind == event.Void || it.Revision > 0
-	}
 	if err := t.askRedis(ctx); err != nil {
 		return err
 	}
-	if table.Forgotten == idtable.NoHorizon() {
+	if t.slice.State.IDs.Forgotten == idtable.NoHorizon() {
 		return nil
 	}
 	return t.askLedger(ctx)
@@ -62,18 +31,9 @@ func (t *turn) askRedis(ctx context.Context) error {
 	table := &t.slice.State.IDs
 	var suspects []*item
 	var shards []uint32
-	var unexpected []bool
-	half := t.seen.half(len(t.items))
 	for i := range t.items {
-		t.seen.warm(t.items[i].fp)
-	}
-	for i := range t.items {
-		it := &t.items[i]
-		if it.first != it {
-			continue
-		}
-		if met := t.seen.meet(it.fp, half); met || t.repeating || it.err != nil || it.needsHistory {
-			suspects, shards, unexpected = append(suspects, it), append(shards, table.Shard(it.fp)), append(unexpected, !met)
+		if it := &t.items[i]; it.first == it && (it.met || t.repeating || it.err != nil || it.needsHistory) {
+			suspects, shards = append(suspects, it), append(shards, table.Shard(it.fp))
 		}
 	}
 	t.repeating = false
@@ -82,7 +42,7 @@ func (t *turn) askRedis(ctx context.Context) error {
 	}
 	values, err := t.Scripts.ReadShards(ctx, t.signCode, shards)
 	for i, value := range values {
-		if suspects[i].known = idtable.Holds(value, suspects[i].fp); suspects[i].known && unexpected[i] {
+		if suspects[i].known = idtable.Holds(value, suspects[i].fp); suspects[i].known && !suspects[i].met {
 			t.repeating = true
 		}
 	}

@@ -120,7 +120,6 @@ func (r *rig) count() {
 	r.t.Helper()
 	for more := true; more; {
 		t := r.newTurn()
-		t.hot = true
 		require.NoError(r.t, t.run(r.ctx))
 		more = t.more
 	}

@@ -58,7 +58,7 @@ func TestPendingEntriesComeBeforeNewOnes(t *testing.T) {
 func (r *rig) pause() (resume func() error) {
 	t := r.newTurn()
 	var err error
-	t.slice, err = r.Scripts.Read(r.ctx, sign, quietSlice, false)
+	t.slice, err = r.Scripts.Read(r.ctx, sign, quietBytes, false)
 	require.NoError(r.t, err)
 	return func() error { return t.work(r.ctx) }
 }

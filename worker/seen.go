@@ -42,9 +42,20 @@ func (f *seenFilter) pair(fp idtable.Fingerprint) *[2]atomic.Uint64 {
 	return &f.words[binary.LittleEndian.Uint32(fp[:])%seenPairs]
 }
 
-// warm starts loading fp's words. In a loop of its own the cache misses overlap,
-// which they cannot do across meet's stores.
-func (f *seenFilter) warm(fp idtable.Fingerprint) { f.pair(fp)[0].Load() }
+// meetAll adds the items' ids, and marks those that may have been there.
+func (f *seenFilter) meetAll(items []item) {
+	// In a loop of its own the cache misses overlap, which they cannot do across
+	// meet's stores.
+	for i := range items {
+		f.pair(items[i].fp)[0].Load()
+	}
+	half := f.half(len(items))
+	for i := range items {
+		if it := &items[i]; it.first == it {
+			it.met = f.meet(it.fp, half)
+		}
+	}
+}
 
 // meet adds fp, and says whether it may have been there.
 func (f *seenFilter) meet(fp idtable.Fingerprint, half int) bool {

@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,7 +18,7 @@ import (
 	"github.com/rollupd/rollupd/scripts"
 )
 
-// turn counts one slice of one series.
+// turn counts one slice of one series, or a few if it has a backlog.
 type turn struct {
 	*worker
 	signCode string
@@ -25,7 +26,9 @@ type turn struct {
 	// upkeep asks for upkeep, and is still set afterwards if more is needed.
 	upkeep bool
 	// more asks for another turn at once.
-	more          bool
+	more bool
+	// trickling means that it had only a few entries, straight from producers.
+	trickling     bool
 	aside, inPool bool
 	saved         bool
 
@@ -38,12 +41,8 @@ type turn struct {
 
 func (t *turn) run(ctx context.Context) error {
 	defer t.leavePool()
-	size := quietSlice
-	if t.hot {
-		size = hotSlice
-	}
 	var err error
-	t.slice, err = t.Scripts.Read(ctx, t.signCode, size, t.upkeep)
+	t.slice, err = t.Scripts.Read(ctx, t.signCode, quietBytes, t.upkeep)
 	switch {
 	case errors.Is(err, scripts.ErrNothingToDo):
 		t.upkeep, t.hot = false, false
@@ -63,22 +62,29 @@ func (t *turn) run(ctx context.Context) error {
 
 func (t *turn) work(ctx context.Context) (err error) {
 	t.now, t.retention = time.Now(), t.Catalog.Retention(t.signCode)
-	t.more, t.hot = t.slice.Full, t.slice.Full
+	t.hot = isLarge(t.slice)
 	if t.logic, err = t.Catalog.Logic(ctx, t.slice.State.Shape); err != nil {
 		return err
 	}
-	if len(t.slice.Entries) > 0 {
-		// A plug-in may spin, and must not do so in a place that others need.
-		if t.slice.Full && t.logic.Kind != stats.Plugin {
-			t.stepAside(ctx, t)
-			t.hotPool <- struct{}{}
-			t.inPool = true
-		}
-		if err := t.count(ctx); err != nil {
-			return err
-		}
+	if len(t.slice.Entries) == 0 {
+		return t.keepUp(ctx)
 	}
-	return t.keepUp(ctx)
+	// A plug-in may spin, and must not do so in a place that others need.
+	if t.hot && t.logic.Kind != stats.Plugin {
+		t.stepAside(ctx, t)
+		t.hotPool <- struct{}{}
+		t.inPool = true
+	}
+	return t.countSlices(ctx)
+}
+
+// isLarge takes the entries that wait to be like those that were read.
+func isLarge(slice *scripts.Slice) bool {
+	bytes := 0
+	for _, entry := range slice.Entries {
+		bytes += entry.Size()
+	}
+	return bytes > 0 && bytes*max(slice.Waiting/len(slice.Entries), 1) >= quietBytes || slice.Waiting >= quietEntries
 }
 
 func (t *turn) leavePool() {
@@ -88,10 +94,17 @@ func (t *turn) leavePool() {
 	}
 }
 
-func (t *turn) count(ctx context.Context) error {
-	t.take()
-	defer t.release()
-	if err := t.gather(); err != nil {
+// countSlices prepares each slice while Redis applies the one before.
+func (t *turn) countSlices(ctx context.Context) (err error) {
+	source := &gatherer{
+		signCode: t.signCode, stream: t.Scripts.Cursor(t.slice), logic: t.logic, seen: t.seen,
+		full: t.hot, state: t.slice.State.Clone(),
+	}
+	defer func() {
+		t.more = t.more || t.hot || source.stream.More()
+		t.release()
+	}()
+	if t.gathered, err = source.gather(ctx); err != nil {
 		return err
 	}
 	if chosen, err := t.choose(ctx); err != nil {
@@ -99,7 +112,25 @@ func (t *turn) count(ctx context.Context) error {
 	} else if chosen {
 		return scripts.ErrConflict
 	}
-	t.evaluate()
+	source.prepare(t.gathered)
+	_, forwarded := t.entries[0].Packed()
+	t.trickling = !forwarded && !t.hot
+	// While a series is open, each slice may choose its logic.
+	for left := turnSlices - 1; left > 0 && t.hot && source.stream.More() && !source.state.Open; left-- {
+		next := source.ahead(ctx)
+		err = t.count(ctx)
+		go t.release() // Redis would wait while it clears its memory
+		var aheadErr error
+		t.gathered, aheadErr = next()
+		if err = cmp.Or(err, aheadErr); err != nil || len(t.entries) == 0 {
+			return err
+		}
+	}
+	return t.count(ctx)
+}
+
+func (t *turn) count(ctx context.Context) error {
+	t.now, t.saved = time.Now(), false
 	if err := t.findRepeats(ctx); err != nil {
 		return err
 	}
@@ -115,8 +146,10 @@ func (t *turn) count(ctx context.Context) error {
 			continue
 		}
 		repeats, err := t.apply(ctx, p)
-		if len(repeats) == 0 {
+		if err != nil {
 			return err
+		} else if len(repeats) == 0 {
+			return t.keepUp(ctx)
 		}
 		t.repeating = true
 		for _, fp := range repeats {
@@ -173,7 +206,7 @@ func (t *turn) apply(ctx context.Context, p *plan) ([]idtable.Fingerprint, error
 	}
 	p.tagIDs(next, t.retention.IDs)
 	outcome := scripts.Outcome{
-		State: next, IDs: next.IDs.Arrange(p.ids), Edits: &p.edits,
+		Entries: t.entries, State: next, IDs: next.IDs.Arrange(p.ids), Edits: &p.edits,
 		Head: block.EncodeHead(before.Token, next, t.now.Unix(), p.change), Body: p.body.Bytes(),
 	}
 	started := time.Now()

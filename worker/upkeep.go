@@ -31,7 +31,7 @@ func (t *turn) rewriteIDs(ctx context.Context, next *series.State, sources []uin
 		return err
 	}
 	var edits redisstore.Edits
-	edits.PutShards(next.IDs.Rewrite(sources, values))
+	next.IDs.Rewrite(sources, values, edits.PutShard)
 	return t.Scripts.Edit(ctx, t.slice, next, &edits)
 }
 

@@ -1,5 +1,5 @@
 // Package worker counts the streams. Each series with work stands in one line
-// and gets one slice a turn.
+// and gets a bounded turn.
 //
 // A worker keeps nothing that matters: every write is fenced by the version
 // that it was computed from, so two workers on one series only waste effort.
@@ -34,9 +34,19 @@ const (
 	// pool, so that quiet series neither queue behind it nor share Redis with many.
 	maxAside = 256
 
+	// A slice is large from either of these on.
+	quietEntries = 256
+	quietBytes   = 16 << 10
 	// A slice of hotSlice events holds Redis for about 10 ms.
-	quietSlice = 512
 	hotSlice   = 4096
+	sliceBytes = 1 << 20
+	turnSlices = 8
+
+	// A turn has a fixed cost of about 250 µs. After a trickle, a series rests this
+	// long for each series that has work, so that the fixed costs take a small share
+	// of the machine. A forwarder paces its own entries.
+	restPerSeries = 750 * time.Microsecond
+	longestRest   = time.Second
 
 	longestBackoff = 5 * time.Second
 )
@@ -133,6 +143,19 @@ func (w *worker) enqueue(ctx context.Context, s *slot, delay time.Duration) {
 	w.addLane(ctx)
 }
 
+// rest keeps a series out of the line for a while, whatever hints come.
+func (w *worker) rest(ctx context.Context, s *slot, delay time.Duration) {
+	time.AfterFunc(delay, func() {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		if s.again {
+			w.enqueue(ctx, s, 0)
+		} else {
+			delete(w.slots, s.signCode)
+		}
+	})
+}
+
 func (w *worker) addLane(ctx context.Context) {
 	if !w.stopped && w.lanes < maxLanes && len(w.line) > 0 {
 		w.lanes++
@@ -198,6 +221,9 @@ func (w *worker) finish(ctx context.Context, s *slot, t *turn, err error) {
 	case t.more || s.again && (s.hot || wasHot):
 		s.failures = 0
 		w.enqueue(ctx, s, 0)
+	case t.trickling && len(w.slots) > 1:
+		s.failures = 0
+		w.rest(ctx, s, max(min(time.Duration(len(w.slots))*restPerSeries, longestRest), w.gatherTime(s.signCode)))
 	case s.again:
 		s.failures = 0
 		w.enqueue(ctx, s, w.gatherTime(s.signCode))

@@ -54,39 +54,40 @@ func (t *Table) Tidy() []uint32 {
 	return sources
 }
 
-// Rewrite takes the values of the shards that Grow or Tidy named, and returns
-// the new value of each shard that changes. An empty one is to be deleted.
-func (t *Table) Rewrite(sources []uint32, values []string) map[uint32][]byte {
+// Rewrite takes the values of the shards that Grow or Tidy named, and calls put
+// for each shard that changes. An empty value is to be deleted.
+func (t *Table) Rewrite(sources []uint32, values []string, put func(name, value []byte)) {
 	var live [256]bool
 	live[TagPinned], live[TagCorrected] = true, true
 	for _, g := range t.Generations {
 		live[g.Tag] = true
 	}
-	rewritten := make(map[uint32][]byte, 2*len(sources))
-	before := make(map[uint32]string, len(sources))
+	size := 0
+	for _, value := range values {
+		size += len(value)
+	}
+	entries, before := make([]Entry, 0, size/EntrySize), make(map[uint32]string, len(sources))
 	for i, source := range sources {
 		if _, twice := before[source]; twice {
 			continue
 		}
 		before[source] = values[i]
 		for rest := values[i]; len(rest) >= EntrySize; rest = rest[EntrySize:] {
-			if !live[rest[FingerprintSize]] {
-				continue
+			if entry := (Entry{Tag: rest[FingerprintSize]}); live[entry.Tag] {
+				copy(entry.Fingerprint[:], rest[:FingerprintSize])
+				entries = append(entries, entry)
 			}
-			shard := shardOf(uint32(rest[0])|uint32(rest[1])<<8|uint32(rest[2])<<16, t.Shards)
-			value := rewritten[shard]
-			if value == nil {
-				value = make([]byte, 0, len(rest))
-			}
-			rewritten[shard] = append(value, rest[:EntrySize]...)
 		}
 	}
+	t.eachShard(entries, func(shard uint32, name, value []byte) {
+		if string(value) != before[shard] {
+			put(name, value)
+		}
+		delete(before, shard)
+	})
 	for shard, old := range before {
-		if value := rewritten[shard]; string(value) == old {
-			delete(rewritten, shard)
-		} else {
-			rewritten[shard] = value
+		if old != "" {
+			put(appendName(nil, shard), nil)
 		}
 	}
-	return rewritten
 }

@@ -25,10 +25,11 @@ const (
 	NameSize        = 3
 )
 
-// A shard costs Redis about 60 bytes beside its entries, so at 20 entries an
-// id takes about 15. Longer shards would cost the script more copying.
+// A shard costs Redis about 60 bytes beside its entries, so at 12 entries an
+// id takes about 17. Lua hashes every byte that it touches, so longer shards are
+// slower.
 const (
-	load      = 20
+	load      = 12
 	minShards = 32
 	maxShards = 1 << (8 * NameSize)
 )
@@ -99,9 +100,6 @@ func shardOf(hash, shards uint32) uint32 {
 	}
 	return hash & (mask >> 1)
 }
-
-// Name returns the hash field of a shard.
-func Name(shard uint32) string { return string(appendName(nil, shard)) }
 
 // Names returns the hash fields of shards.
 func Names(shards []uint32) []string {

@@ -137,12 +137,8 @@ func (e *Edits) PutBucket(g calendar.Granularity, label string, bucket stats.Cac
 	e.Put(BucketKey(g), label+statsSuffix, rest)
 }
 
-// PutShards stores what idtable.Table.Rewrite returned.
-func (e *Edits) PutShards(shards map[uint32][]byte) {
-	for shard, value := range shards {
-		e.Put(IDs, idtable.Name(shard), value)
-	}
-}
+// PutShard stores a shard of the id table.
+func (e *Edits) PutShard(name, value []byte) { e.Put(IDs, string(name), value) }
 
 // PutGroup notes that a group exists. tip is its latest reading, in an
 // increase series that has one.

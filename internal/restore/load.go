@@ -167,8 +167,8 @@ func (l *load) idPass(ctx context.Context, extents []block.Extent, tags map[int6
 	if err != nil {
 		return err
 	}
-	return loader.Each(func(name string, value []byte) error {
-		l.edits.Put(redisstore.IDs, name, value)
+	return loader.Each(func(name, value []byte) error {
+		l.edits.PutShard(name, value)
 		return l.send(ctx)
 	})
 }

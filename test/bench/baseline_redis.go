@@ -47,3 +47,22 @@ func runRedisBaseline(t *scope, _ options, w workload) result {
 	}
 	return r
 }
+
+// runStreamAlone is the most that any reader of XADD producers could reach.
+func runStreamAlone(t *scope, _ options, w workload) result {
+	redis, requests := testenv.StartRedis(t, syncEveryWrite...), w.xaddRequests()
+	used := pids{redis: redis.Pid()}.meter()
+	r := result{events: len(w.sent)}
+	r.readable = timed(func() { require.NoError(t, sendRaw(redis.Addr, requests, w.conns, 0, readRedis(2))) })
+	r.cpu = used()
+	return r
+}
+
+func (w workload) xaddRequests() []request {
+	return w.requests(func(dst []byte, batch []event) []byte {
+		for i := range batch {
+			dst = batch[i].appendXAdd(dst)
+		}
+		return dst
+	})
+}

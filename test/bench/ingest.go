@@ -20,6 +20,7 @@ type system struct {
 var systems = []system{
 	{"mariadb", "MariaDB baseline", usualEvents, runMariaDBBaseline},
 	{"redis", "Usual Redis design", 250_000, runRedisBaseline},
+	{"stream", "XADD alone, with nothing counting", 500_000, runStreamAlone},
 	{"rollupd", "rollupd, HTTP", usualEvents, func(t *scope, o options, w workload) result { return startServer(t, o).run(w) }},
 	{"xadd", "rollupd, XADD", 500_000, runXAdd},
 	{"embedded", "rollupd, HTTP, embedded stores", 500_000, func(t *scope, o options, w workload) result {

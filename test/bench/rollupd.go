@@ -123,12 +123,7 @@ func (s server) run(w workload) result {
 // since it is all that holds these events until they are saved.
 func runXAdd(t *scope, o options, w workload) result {
 	s := startServer(t, o, syncEveryWrite...)
-	requests := w.requests(func(dst []byte, batch []event) []byte {
-		for i := range batch {
-			dst = batch[i].appendXAdd(dst)
-		}
-		return dst
-	})
+	requests := w.xaddRequests()
 	r := s.measure(w, func() error { return sendRaw(s.RedisServer.Addr, requests, w.conns, 0, readRedis(2)) })
 	s.check(w.totals())
 	return r
