@@ -10,7 +10,7 @@ import (
 const (
 	// Both databases are quickest with a short statement that is compiled once and
 	// run many times. MySQL pays a round trip for each run.
-	mysqlPlaceholders  = 1000
+	mysqlPlaceholders  = 3000
 	sqlitePlaceholders = 500
 	// Past this size, a statement that runs only once is still worth preparing:
 	// MySQL is slow to read values out of a statement's text.

@@ -47,7 +47,11 @@ func (c Cells) At(key Key) *Cell {
 }
 
 // Keys returns the keys in order.
-func (c Cells) Keys() []Key { return slices.SortedFunc(maps.Keys(c), Key.Compare) }
+func (c Cells) Keys() []Key {
+	keys := slices.AppendSeq(make([]Key, 0, len(c)), maps.Keys(c))
+	slices.SortFunc(keys, Key.Compare)
+	return keys
+}
 
 // Reading is a value at its place in the order of events.
 type Reading struct {
