@@ -81,6 +81,9 @@ type LedgerWriter struct {
 	index                   []byte
 	uuids, ids, times, rest packed.Writer
 	millis, arrival         int64
+	// Buffers for cutting a block.
+	columns    packed.Writer
+	compressed []byte
 }
 
 // Reset starts a run at a position in the ledger, and keeps the buffers.
@@ -127,22 +130,23 @@ func (w *LedgerWriter) Add(e *event.Event) {
 }
 
 func (w *LedgerWriter) cut() {
-	columns := packed.Writer{Buf: make([]byte, 0, len(w.ids.Buf)+len(w.times.Buf)+len(w.rest.Buf)+16)}
+	columns := &w.columns
+	columns.Buf = columns.Buf[:0]
 	columns.Bytes(w.ids.Buf)
 	columns.Bytes(w.times.Buf)
 	columns.Raw(w.rest.Buf)
-	compress := len(columns.Buf) >= minCompressed
+	stored, compress := columns.Buf, len(columns.Buf) >= minCompressed
+	if compress {
+		w.compressed = compressor.EncodeAll(stored, w.compressed[:0])
+		stored = w.compressed
+	}
 
-	data := packed.Writer{Buf: make([]byte, 0, len(w.uuids.Buf)+len(columns.Buf)/2+32)}
+	data := packed.Writer{Buf: make([]byte, 0, len(w.uuids.Buf)+len(stored)+32)}
 	data.Byte(ledgerFormat)
 	data.Bool(compress)
 	data.Len(w.open.Entries)
 	data.Bytes(w.uuids.Buf)
-	if compress {
-		data.Buf = compressor.EncodeAll(columns.Buf, data.Buf)
-	} else {
-		data.Raw(columns.Buf)
-	}
+	data.Raw(stored)
 	index := append(make([]byte, 0, len(w.index)+crc32.Size), w.index...)
 	block := Ledger{Extent: w.open, Index: seal(index), Data: seal(data.Buf)}
 	block.Bytes = len(block.Index) + len(block.Data)
