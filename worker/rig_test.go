@@ -107,7 +107,7 @@ func (r *rig) forward(previous, pos uint64, arrival time.Time, events ...event.E
 	record.Reset()
 	record.Add(sign, chunk)
 	require.NoError(r.t, block.EachChunk(record.Bytes(), func(c block.Placed) {
-		entry := block.NewEntryWriter(7, previous, c.Size)
+		entry := block.NewEntryWriter(7, previous, 1, c.Size)
 		copy(entry.Chunk(pos, c.Size), record.Bytes()[c.Offset:])
 		r.do("xadd", r.key(redisstore.Stream), "*", block.EntryField, entry.Bytes())
 	}))

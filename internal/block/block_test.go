@@ -119,7 +119,7 @@ func FuzzRedisFormats(f *testing.F) {
 	record.Reset()
 	record.Add("s", Chunk{Count: 1, Events: e.AppendPacked(nil)})
 	head := EncodeHead(1, state, 2, stats.Change{Add: stats.Cells{{Start: 3600}: {Count: 1, Valued: 1}}})
-	for _, seed := range [][]byte{body.Bytes(), record.Bytes(), head, state.Encode(), NewEntryWriter(1, 0, 0).Bytes()} {
+	for _, seed := range [][]byte{body.Bytes(), record.Bytes(), head, state.Encode(), NewEntryWriter(1, 0, 0, 0).Bytes()} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {

@@ -3,6 +3,7 @@
 package block
 
 import (
+	"encoding/binary"
 	"fmt"
 
 	"github.com/rollupd/rollupd/internal/packed"
@@ -92,9 +93,10 @@ type Entry struct {
 // EntryWriter builds an entry from chunks as they lie in the journal.
 type EntryWriter struct{ w packed.Writer }
 
-// NewEntryWriter starts an entry for about size bytes of chunks.
-func NewEntryWriter(journal, previous uint64, size int) *EntryWriter {
-	e := &EntryWriter{packed.Writer{Buf: make([]byte, 0, size+32)}}
+// NewEntryWriter starts an entry for so many chunks, of size bytes in all.
+func NewEntryWriter(journal, previous uint64, chunks, size int) *EntryWriter {
+	// The buffer must never move, since the rooms that Chunk returns point into it.
+	e := &EntryWriter{packed.Writer{Buf: make([]byte, 0, size+(chunks+2)*binary.MaxVarintLen64)}}
 	e.w.Byte(entryFormat)
 	e.w.Fixed(journal)
 	e.w.Uint(previous)
@@ -104,7 +106,7 @@ func NewEntryWriter(journal, previous uint64, size int) *EntryWriter {
 // Chunk adds a chunk, and returns the room to read its bytes into.
 func (e *EntryWriter) Chunk(pos uint64, size int) []byte {
 	e.w.Uint(pos)
-	e.w.Buf = append(e.w.Buf, make([]byte, size)...)
+	e.w.Buf = e.w.Buf[:len(e.w.Buf)+size]
 	return e.w.Buf[len(e.w.Buf)-size:]
 }
 

@@ -40,6 +40,8 @@ type Forwarder struct {
 	failure atomic.Pointer[failure]
 
 	sendNow, probeNow, releaseNow pace.Signal
+	// pieces is sendLoop's own buffer.
+	pieces []journal.Piece
 
 	mu     sync.Mutex
 	queues map[journal.ID]map[string]*queue

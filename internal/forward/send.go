@@ -1,10 +1,12 @@
 package forward
 
 import (
+	"cmp"
 	"context"
 	"time"
 
 	"github.com/rollupd/rollupd/internal/block"
+	"github.com/rollupd/rollupd/internal/journal"
 	"github.com/rollupd/rollupd/internal/pace"
 	"github.com/rollupd/rollupd/internal/redisstore"
 )
@@ -136,44 +138,52 @@ func (q *queue) nextParcel() parcel {
 	return p
 }
 
-func (f *Forwarder) send(ctx context.Context, parcels []parcel) (err error) {
-	additions := make([]redisstore.Addition, 0, len(parcels))
-	sent := parcels[:0]
-	for _, p := range parcels {
-		entry, failure := f.read(p)
-		if failure != nil {
-			if f.unsend(p) {
-				err = failure
-			}
-			continue
-		}
-		sent, additions = append(sent, p), append(additions, redisstore.Addition{SignCode: p.queue.signCode, Entry: entry})
+func (f *Forwarder) send(ctx context.Context, parcels []parcel) error {
+	if len(parcels) == 0 {
+		return nil
 	}
-	if len(sent) == 0 {
-		return err
+	additions, err := f.read(parcels)
+	if err != nil {
+		return f.sendReadable(ctx, parcels, err)
 	}
 	f.Redis.Add(ctx, additions)
 	for i, a := range additions {
 		if a.Err != nil {
-			f.unsend(sent[i])
+			f.unsend(parcels[i])
 			err = a.Err
 			continue
 		}
-		f.launch(sent[i], a)
+		f.launch(parcels[i], a)
 		f.Added(a.SignCode)
 	}
 	return err
 }
 
-func (f *Forwarder) read(p parcel) ([]byte, error) {
-	const positionBytes = 5
-	entry := block.NewEntryWriter(uint64(p.queue.journal), p.previous, p.size+positionBytes*len(p.chunks))
-	for _, c := range p.chunks {
-		if err := f.journal.ReadAt(p.queue.journal, c.pos, entry.Chunk(c.pos, int(c.size))); err != nil {
-			return nil, err
-		}
+// sendReadable halves parcels that could not be read together, so that the one
+// at fault holds up no other.
+func (f *Forwarder) sendReadable(ctx context.Context, parcels []parcel, cause error) error {
+	if half := len(parcels) / 2; half > 0 {
+		return cmp.Or(f.send(ctx, parcels[:half]), f.send(ctx, parcels[half:]))
 	}
-	return entry.Bytes(), nil
+	if f.unsend(parcels[0]) {
+		return cause
+	}
+	return nil
+}
+
+func (f *Forwarder) read(parcels []parcel) ([]redisstore.Addition, error) {
+	additions, pieces := make([]redisstore.Addition, len(parcels)), f.pieces
+	for i, p := range parcels {
+		entry := block.NewEntryWriter(uint64(p.queue.journal), p.previous, len(p.chunks), p.size)
+		for _, c := range p.chunks {
+			pieces = append(pieces, journal.Piece{Journal: p.queue.journal, Pos: c.pos, Into: entry.Chunk(c.pos, int(c.size))})
+		}
+		additions[i] = redisstore.Addition{SignCode: p.queue.signCode, Entry: entry.Bytes()}
+	}
+	err := f.journal.Read(pieces...)
+	clear(pieces)
+	f.pieces = pieces[:0]
+	return additions, err
 }
 
 // unsend puts a parcel back, and says whether it is still needed whole: one

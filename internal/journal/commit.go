@@ -80,16 +80,15 @@ func (j *Journal) gather() {
 }
 
 func (j *Journal) commit(group []*record, reserved int64) error {
-	s, data, err := j.write(group)
+	s, size, err := j.write(group)
 	j.mu.Lock()
 	j.reserved -= reserved
 	if err != nil {
 		j.mu.Unlock()
 		return fmt.Errorf("write the journal: %w", err)
 	}
-	j.recent.write(s.end(), data)
-	s.size += int64(len(data))
-	j.bytes += int64(len(data))
+	s.size += size
+	j.bytes += size
 	for _, r := range group {
 		s.holds += r.holds
 	}
@@ -99,14 +98,14 @@ func (j *Journal) commit(group []*record, reserved int64) error {
 }
 
 // write puts a group on disk with one write and one sync. It returns the
-// segment with one extra hold, and the bytes that now follow its size.
-func (j *Journal) write(group []*record) (*segment, []byte, error) {
+// segment with one extra hold, and how many bytes now follow its size.
+func (j *Journal) write(group []*record) (*segment, int64, error) {
 	if err := j.cutSpoiled(); err != nil {
-		return nil, nil, err
+		return nil, 0, err
 	}
 	s, err := j.holdActive()
 	if err != nil {
-		return nil, nil, err
+		return nil, 0, err
 	}
 	data := j.writer.buffer[:0]
 	if s.size == 0 {
@@ -131,9 +130,9 @@ func (j *Journal) write(group []*record) (*segment, []byte, error) {
 	}
 	if err != nil {
 		j.spoil(s)
-		return nil, nil, err
+		return nil, 0, err
 	}
-	return s, data, nil
+	return s, int64(len(data)), nil
 }
 
 // holdActive returns the segment to write to, held so that Release does not

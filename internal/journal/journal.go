@@ -69,7 +69,6 @@ type Journal struct {
 	bytes    int64             // bytes in the files
 	segments map[ID][]*segment // each in position order
 	active   *segment          // takes the next group; nil makes a new one
-	recent   tail
 	closed   bool
 }
 
@@ -124,7 +123,7 @@ func (j *Journal) ID() ID { return j.id }
 //
 // Between the sync and the return it calls synced with the position of
 // payload[0]; pos+k addresses payload[k]. These calls come one at a time and in
-// position order. They may use ReadAt and Release, and must not call Append.
+// position order. They may use Read and Release, and must not call Append.
 func (j *Journal) Append(payload []byte, holds int, synced func(pos uint64)) error {
 	if len(payload) == 0 || len(payload) > math.MaxInt32 {
 		return fmt.Errorf("a journal record of %d bytes: it must have 1 byte to 2 GiB", len(payload))
@@ -150,25 +149,6 @@ func (j *Journal) enqueue(r *record) error {
 	j.reserved += need
 	j.queue = append(j.queue, r)
 	j.queued.Signal()
-	return nil
-}
-
-// ReadAt fills dst from pos on. The range must lie in one held payload.
-func (j *Journal) ReadAt(id ID, pos uint64, dst []byte) error {
-	j.mu.Lock()
-	s := find(j.segments[id], pos)
-	held := s != nil && pos+uint64(len(dst)) <= s.end()
-	served := held && id == j.id && j.recent.read(pos, dst)
-	j.mu.Unlock()
-	if !held {
-		return fmt.Errorf("journal %016x holds no %d bytes at position %d", uint64(id), len(dst), pos)
-	}
-	if served {
-		return nil
-	}
-	if _, err := s.file.ReadAt(dst, int64(pos-s.start)); err != nil {
-		return fmt.Errorf("read the journal: %w", err)
-	}
 	return nil
 }
 

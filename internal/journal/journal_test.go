@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"maps"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -50,7 +51,7 @@ func put(t require.TestingT, j *Journal, payloads ...string) []stored {
 
 func read(t require.TestingT, j *Journal, r stored) string {
 	payload := make([]byte, len(r.payload))
-	require.NoError(t, j.ReadAt(r.id, r.pos, payload))
+	require.NoError(t, j.Read(Piece{r.id, r.pos, payload}))
 	return string(payload)
 }
 
@@ -106,7 +107,7 @@ func TestAFileGoesWithItsLastHold(t *testing.T) {
 	j.Release(j.ID(), []uint64{pos + 1})
 	assert.NoFileExists(t, paths[0])
 	assert.Zero(t, j.Bytes())
-	assert.Error(t, j.ReadAt(j.ID(), pos, make([]byte, 1)))
+	assert.Error(t, j.Read(Piece{j.ID(), pos, make([]byte, 1)}))
 	assert.Greater(t, put(t, j, "next")[0].pos, pos+2)
 }
 
@@ -150,18 +151,35 @@ func TestConcurrentAppendsAreReportedInPositionOrder(t *testing.T) {
 	assert.Equal(t, order, recovered)
 }
 
-func TestReadsAgreeInsideAndOutsideTheMemoryOfRecentWrites(t *testing.T) {
-	j, _ := open(t, t.TempDir(), Options{})
+func TestPiecesInAnyOrderAreReadAcrossFilesAndJournals(t *testing.T) {
+	dir, random := t.TempDir(), rand.NewChaCha8([32]byte{})
+	var j *Journal
 	var records []stored
-	for i, size := range []int{7 << 20, 7 << 20, 7 << 20, tailBytes + 5, 100} {
-		pattern := fmt.Sprintf("%d-abcdefghi", i)
-		records = append(records, put(t, j, string(bytes.Repeat([]byte(pattern), size/len(pattern)+1)))...)
-		for k, r := range records {
-			require.Zero(t, bytes.Compare([]byte(r.payload), []byte(read(t, j, r))), "record %d of %d", k, i)
-			end := stored{r.id, r.pos + uint64(len(r.payload)-50), r.payload[len(r.payload)-50:]}
-			require.Equal(t, end.payload, read(t, j, end))
+	for range 2 {
+		if j != nil {
+			require.NoError(t, j.Close())
+		}
+		j, _ = open(t, dir, Options{MaxBytes: minSegments * 2 * maxRunBytes})
+		for _, size := range []int{40, maxRunBytes + 5, 40, 40, maxGapBytes + 1, 40, maxRunBytes - 100, 40, 40, 40} {
+			payload := make([]byte, size)
+			_, _ = random.Read(payload)
+			records = append(records, put(t, j, string(payload))...)
 		}
 	}
+	rapid.Check(t, func(rt *rapid.T) {
+		var pieces []Piece
+		var want []string
+		for _, i := range rapid.SliceOf(rapid.IntRange(0, len(records)-1)).Draw(rt, "records") {
+			r := records[i]
+			from := rapid.IntRange(0, len(r.payload)-1).Draw(rt, "from")
+			to := rapid.IntRange(from+1, len(r.payload)).Draw(rt, "to")
+			pieces, want = append(pieces, Piece{r.id, r.pos + uint64(from), make([]byte, to-from)}), append(want, r.payload[from:to])
+		}
+		require.NoError(rt, j.Read(slices.Clone(pieces)...))
+		for i, p := range pieces {
+			require.Zero(rt, bytes.Compare([]byte(want[i]), p.Into), "piece %d", i)
+		}
+	})
 }
 
 func TestHeldRecordsSurviveAnyMixOfReleasesFaultsAndRestarts(t *testing.T) {
@@ -215,13 +233,17 @@ func TestHeldRecordsSurviveAnyMixOfReleasesFaultsAndRestarts(t *testing.T) {
 	})
 }
 
-func BenchmarkReadAt(b *testing.B) {
+// BenchmarkRead takes the chunks of 256 series among 10,000, as a pipeline does.
+func BenchmarkRead(b *testing.B) {
+	const size = 16 << 20
 	j, _ := open(b, b.TempDir(), Options{})
-	r := put(b, j, string(make([]byte, 1<<20)))[0]
-	dst := make([]byte, 40)
-	for i := uint64(0); b.Loop(); i += 40 {
-		if err := j.ReadAt(r.id, r.pos+i%1e6, dst); err != nil {
-			b.Fatal(err)
-		}
+	r := put(b, j, string(make([]byte, size)))[0]
+	pieces := make([]Piece, size/40*256/10_000)
+	for i := range pieces {
+		pieces[i] = Piece{r.id, r.pos + rand.Uint64N(size-40), make([]byte, 40)}
 	}
+	for b.Loop() {
+		require.NoError(b, j.Read(slices.Clone(pieces)...))
+	}
+	b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*len(pieces)), "ns/piece")
 }
