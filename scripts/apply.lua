@@ -11,8 +11,8 @@
 --               empty, all up to the cursor are, by moving the group there
 --
 -- Replies  {"ok"}
---          {"repeats", fingerprints}  these ids are counted already; no write
---          {"conflict"}               the series has moved on; no write
+--          {"repeats"}   an id is counted already; no write
+--          {"conflict"}  the series has moved on; no write
 local NAME, FINGERPRINT, ENTRY, TAG_CORRECTED = 3, 10, 11, 254
 
 local s = call('HMGET', STATE, 'state', 'hashes', 'seq', 'saved', 'version', 'reader')
@@ -24,7 +24,7 @@ if not pending_count() then return {'conflict'} end
 -- Making a Lua string is the main cost here, so the loop makes as few as it can.
 local sub, find, byte = string.sub, string.find, string.byte
 local names, counts, entries = ARGV[9], ARGV[10], ARGV[11]
-local writes, repeats, at = {}, {}, 1
+local writes, at = {}, 1
 
 for first = 1, #counts, CHUNK / 2 do
   local size = math.min(CHUNK / 2, #counts - first + 1)
@@ -41,16 +41,13 @@ for first = 1, #counts, CHUNK / 2 do
     local shard, from, fingerprint = shards[i] or '', at, nil
     for _ = 1, sizes[i] do
       fingerprint, at = sub(entries, at, at + FINGERPRINT - 1), at + ENTRY
-      if find(shard, fingerprint, 1, true) and byte(entries, at - 1) ~= TAG_CORRECTED then
-        repeats[#repeats + 1] = fingerprint
-      end
+      if find(shard, fingerprint, 1, true) and byte(entries, at - 1) ~= TAG_CORRECTED then return {'repeats'} end
     end
     write[2 * i - 1] = fields[i]
     write[2 * i] = at - from == ENTRY and shard .. fingerprint .. sub(entries, at - 1, at - 1) or shard .. sub(entries, from, at - 1)
   end
   writes[#writes + 1] = {write, 2 * size}
 end
-if #repeats > 0 then return {'repeats', repeats} end
 
 if ARGV[acks] == '0' then
   begin_writing()

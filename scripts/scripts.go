@@ -27,6 +27,8 @@ var files embed.FS
 var (
 	// ErrConflict means that the series has changed since it was read.
 	ErrConflict = errors.New("the series changed in Redis meanwhile")
+	// ErrRepeats means that a slice has an id that is counted already.
+	ErrRepeats = errors.New("the slice repeats a counted id")
 	// ErrNeedsRestore means that Redis lacks the series' state, or that the
 	// state does not continue SQL's.
 	ErrNeedsRestore = errors.New("the series is being restored from SQL")
@@ -41,7 +43,7 @@ var (
 )
 
 var refusals = map[string]error{
-	"conflict": ErrConflict, "restore": ErrNeedsRestore, "busy": ErrBusy, "halted": ErrHalted,
+	"conflict": ErrConflict, "repeats": ErrRepeats, "restore": ErrNeedsRestore, "busy": ErrBusy, "halted": ErrHalted,
 	"ahead": ErrAhead, "idle": ErrNothingToDo, "present": ErrNothingToDo,
 }
 

@@ -116,7 +116,7 @@ func (t *turn) readBuckets(ctx context.Context, p *plan, totals stats.Cells) (st
 	if t.slice.State.Entries == 0 {
 		return current, labels, nil
 	}
-	values, err := t.Scripts.ReadFields(ctx, t.signCode, &fields)
+	values, err := t.chain.ReadFields(ctx, &fields)
 	if err != nil {
 		return nil, nil, err
 	}

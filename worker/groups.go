@@ -27,7 +27,7 @@ func (t *turn) readGroups(ctx context.Context, p *plan, removed []*stats.Sample)
 	for _, s := range removed {
 		ask(s.Group)
 	}
-	values, err := t.Scripts.ReadFields(ctx, t.signCode, &fields)
+	values, err := t.chain.ReadFields(ctx, &fields)
 	if err != nil {
 		return nil, err
 	}

@@ -32,18 +32,18 @@ func (t *turn) askRedis(ctx context.Context) error {
 	var suspects []*item
 	var shards []uint32
 	for i := range t.items {
-		if it := &t.items[i]; it.first == it && (it.met || t.repeating || it.err != nil || it.needsHistory) {
+		if it := &t.items[i]; it.first == it && (it.met || t.wary > 0 || it.err != nil || it.needsHistory) {
 			suspects, shards = append(suspects, it), append(shards, table.Shard(it.fp))
 		}
 	}
-	t.repeating = false
+	t.wary = max(t.wary-1, 0)
 	if table.Count() == 0 {
 		return nil
 	}
-	values, err := t.Scripts.ReadShards(ctx, t.signCode, shards)
+	values, err := t.chain.ReadShards(ctx, shards)
 	for i, value := range values {
 		if suspects[i].known = idtable.Holds(value, suspects[i].fp); suspects[i].known && !suspects[i].met {
-			t.repeating = true
+			t.wary = warySlices
 		}
 	}
 	return err

@@ -9,7 +9,6 @@ import (
 
 	"github.com/rollupd/rollupd/internal/block"
 	"github.com/rollupd/rollupd/internal/fault"
-	"github.com/rollupd/rollupd/internal/idtable"
 	"github.com/rollupd/rollupd/internal/packed"
 	"github.com/rollupd/rollupd/internal/series"
 	"github.com/rollupd/rollupd/internal/sqldb"
@@ -33,6 +32,7 @@ type turn struct {
 	saved         bool
 
 	slice     *scripts.Slice
+	chain     *scripts.Chain
 	logic     *stats.Logic
 	retention series.Retention
 	now       time.Time
@@ -66,6 +66,13 @@ func (t *turn) work(ctx context.Context) (err error) {
 	if t.logic, err = t.Catalog.Logic(ctx, t.slice.State.Shape); err != nil {
 		return err
 	}
+	t.chain = t.Scripts.Chain(t.slice, t.hot)
+	defer func() {
+		// The slices before a failure still count.
+		if err = cmp.Or(t.chain.Flush(ctx), err); errors.Is(err, scripts.ErrRepeats) {
+			t.wary, t.more, t.trickling, err = warySlices, true, false, nil
+		}
+	}()
 	if len(t.slice.Entries) == 0 {
 		return t.keepUp(ctx)
 	}
@@ -94,7 +101,7 @@ func (t *turn) leavePool() {
 	}
 }
 
-// countSlices prepares each slice while Redis applies the one before.
+// countSlices decodes each slice while it computes the one before.
 func (t *turn) countSlices(ctx context.Context) (err error) {
 	source := &gatherer{
 		signCode: t.signCode, stream: t.Scripts.Cursor(t.slice), logic: t.logic, seen: t.seen,
@@ -118,8 +125,11 @@ func (t *turn) countSlices(ctx context.Context) (err error) {
 	// While a series is open, each slice may choose its logic.
 	for left := turnSlices - 1; left > 0 && t.hot && source.stream.More() && !source.state.Open; left-- {
 		next := source.ahead(ctx)
-		err = t.count(ctx)
-		go t.release() // Redis would wait while it clears its memory
+		if err = t.count(ctx); err == nil {
+			// Growing now, for the next slice, is done while Redis applies this one.
+			err = t.makeRoom(ctx, len(t.items))
+		}
+		t.release()
 		var aheadErr error
 		t.gathered, aheadErr = next()
 		if err = cmp.Or(err, aheadErr); err != nil || len(t.entries) == 0 {
@@ -145,16 +155,11 @@ func (t *turn) count(ctx context.Context) error {
 		} else if failed {
 			continue
 		}
-		repeats, err := t.apply(ctx, p)
-		if err != nil {
+		if err := t.makeRoom(ctx, len(p.ids)); err != nil {
 			return err
-		} else if len(repeats) == 0 {
-			return t.keepUp(ctx)
 		}
-		t.repeating = true
-		for _, fp := range repeats {
-			t.lead(fp).known = true
-		}
+		t.apply(p)
+		return t.keepUp(ctx)
 	}
 }
 
@@ -188,11 +193,8 @@ func (t *turn) choose(ctx context.Context) (bool, error) {
 	return false, nil
 }
 
-// apply sends the plan to Redis, and returns the repeats that stopped it.
-func (t *turn) apply(ctx context.Context, p *plan) ([]idtable.Fingerprint, error) {
-	if err := t.makeRoom(ctx, len(p.ids)); err != nil {
-		return nil, err
-	}
+// apply adds the plan to the turn's writes.
+func (t *turn) apply(p *plan) {
 	before := t.slice.State
 	next := before.Clone()
 	next.Checkpoint, next.Tally, next.Cursor = before.Next(), p.tally, t.cursor
@@ -209,26 +211,34 @@ func (t *turn) apply(ctx context.Context, p *plan) ([]idtable.Fingerprint, error
 		Entries: t.entries, State: next, IDs: next.IDs.Arrange(p.ids), Edits: &p.edits,
 		Head: block.EncodeHead(before.Token, next, t.now.Unix(), p.change), Body: p.body.Bytes(),
 	}
-	started := time.Now()
-	repeats, err := t.Scripts.Apply(ctx, t.slice, outcome)
-	t.Metrics.ScriptSeconds.Observe(time.Since(started).Seconds())
-	if err != nil || len(repeats) > 0 {
-		return repeats, err
-	}
-	t.Counted(t.signCode, &next.Tally)
-	t.Metrics.Counted.Add(float64(len(p.entered)))
-	t.Metrics.Repeated.Add(float64(next.Duplicates - before.Duplicates))
-	t.Metrics.Rejected.Add(float64(next.Rejected - before.Rejected))
+	entered, oldest := len(p.entered), time.Time{}
 	if len(t.items) > 0 {
-		t.Metrics.LagSeconds.Observe(time.Since(time.UnixMilli(t.items[0].Arrival)).Seconds())
+		oldest = time.UnixMilli(t.items[0].Arrival)
 	}
-	return nil, nil
+	t.chain.Apply(outcome, func(took time.Duration) {
+		t.Counted(t.signCode, &next.Tally)
+		t.Metrics.ScriptSeconds.Observe(took.Seconds())
+		t.Metrics.Counted.Add(float64(entered))
+		t.Metrics.Repeated.Add(float64(next.Duplicates - before.Duplicates))
+		t.Metrics.Rejected.Add(float64(next.Rejected - before.Rejected))
+		if !oldest.IsZero() {
+			t.Metrics.LagSeconds.Observe(time.Since(oldest).Seconds())
+		}
+	})
 }
 
-// inSQL runs read on a snapshot. It leaves the hot pool, which is for work that
-// does not wait.
+// leaveRedis finishes the turn's writes, and leaves the hot pool, which is for work
+// that does not wait.
+func (t *turn) leaveRedis(ctx context.Context) error {
+	defer t.leavePool()
+	return t.chain.Flush(ctx)
+}
+
+// inSQL runs read on a snapshot.
 func (t *turn) inSQL(ctx context.Context, read func(tx *sqldb.Tx) error) error {
-	t.leavePool()
+	if err := t.leaveRedis(ctx); err != nil {
+		return err
+	}
 	if err := t.Restorer.Require(ctx); err != nil {
 		return err
 	}
@@ -238,7 +248,9 @@ func (t *turn) inSQL(ctx context.Context, read func(tx *sqldb.Tx) error) error {
 // inSavedSQL runs read on a snapshot that has all that Redis has counted, so that
 // SQL alone can answer.
 func (t *turn) inSavedSQL(ctx context.Context, read func(tx *sqldb.Tx) error) error {
-	t.leavePool()
+	if err := t.leaveRedis(ctx); err != nil {
+		return err
+	}
 	if !t.saved && t.slice.Saved < t.slice.State.Seq {
 		if err := t.Saver.Save(ctx, t.signCode); err != nil {
 			return err

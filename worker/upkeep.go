@@ -26,13 +26,14 @@ func (t *turn) makeRoom(ctx context.Context, n int) error {
 }
 
 func (t *turn) rewriteIDs(ctx context.Context, next *series.State, sources []uint32) error {
-	values, err := t.Scripts.ReadShards(ctx, t.signCode, sources)
+	values, err := t.chain.ReadShards(ctx, sources)
 	if err != nil {
 		return err
 	}
 	var edits redisstore.Edits
 	next.IDs.Rewrite(sources, values, edits.PutShard)
-	return t.Scripts.Edit(ctx, t.slice, next, &edits)
+	t.chain.Edit(next, &edits)
+	return nil
 }
 
 // keepUp takes one step of letting old ids and buckets leave Redis.
@@ -61,6 +62,9 @@ func (t *turn) keepUp(ctx context.Context) error {
 const clockSkew = 60
 
 func (t *turn) evict(ctx context.Context, next *series.State) error {
+	if err := t.chain.Flush(ctx); err != nil {
+		return err
+	}
 	expired := t.now.Add(-t.retention.Buckets).Unix()
 	if t.slice.Saved < next.Seq {
 		expired = min(expired, t.slice.SavedAt-clockSkew)
@@ -88,5 +92,6 @@ func (t *turn) evict(ctx context.Context, next *series.State) error {
 	if edits.Size >= maxEvictions {
 		t.upkeep, t.more = true, true
 	}
-	return t.Scripts.Edit(ctx, t.slice, next, &edits)
+	t.chain.Edit(next, &edits)
+	return nil
 }

@@ -41,6 +41,7 @@ const (
 	hotSlice   = 4096
 	sliceBytes = 1 << 20
 	turnSlices = 8
+	warySlices = 4
 
 	// A turn has a fixed cost of about 250 µs. After a trickle, a series rests this
 	// long for each series that has work, so that the fixed costs take a small share
@@ -93,8 +94,9 @@ type slot struct {
 // habits is what one turn of a series tells its next.
 type habits struct {
 	hot bool
-	// repeating means that it has had repeats that the filter did not know.
-	repeating bool
+	// wary is the number of slices for which to look up every id, after a repeat
+	// that the filter did not know.
+	wary int
 }
 
 // Run counts until ctx ends.

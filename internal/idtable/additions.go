@@ -1,6 +1,11 @@
 package idtable
 
-import "math/bits"
+import (
+	"cmp"
+	"math/bits"
+	"slices"
+	"strings"
+)
 
 // Entry is an id as the hash holds it.
 type Entry struct {
@@ -55,6 +60,21 @@ type Additions struct {
 	// Names has the field name of each shard, and Counts a byte for the number
 	// of its entries. Entries has them all, in the same order.
 	Names, Counts, Entries []byte
+	// starts has each shard above its place in Entries.
+	starts []uint64
+}
+
+// Onto returns a shard's value with those of its additions that it lacks.
+func (a *Additions) Onto(shard uint32, value string) string {
+	i, found := slices.BinarySearchFunc(a.starts, shard, func(start uint64, shard uint32) int { return cmp.Compare(uint32(start>>32), shard) })
+	if !found {
+		return value
+	}
+	// They are appended together, so a value has all or none.
+	if added := string(a.Entries[uint32(a.starts[i]):][:int(a.Counts[i])*EntrySize]); !strings.Contains(value, added) {
+		return value + added
+	}
+	return value
 }
 
 // Arrange groups entries by shard. After Grow, no shard's share comes near
@@ -64,10 +84,11 @@ func (t *Table) Arrange(entries []Entry) Additions {
 		Names:   make([]byte, 0, len(entries)*NameSize),
 		Counts:  make([]byte, 0, len(entries)),
 		Entries: make([]byte, 0, len(entries)*EntrySize),
+		starts:  make([]uint64, 0, len(entries)),
 	}
-	t.eachShard(entries, func(_ uint32, name, value []byte) {
+	t.eachShard(entries, func(shard uint32, name, value []byte) {
+		a.starts = append(a.starts, uint64(shard)<<32|uint64(len(a.Entries)))
 		a.Names, a.Counts, a.Entries = append(a.Names, name...), append(a.Counts, byte(len(value)/EntrySize)), append(a.Entries, value...)
 	})
 	return a
 }
-

@@ -10,6 +10,7 @@ import (
 	"math/bits"
 	"math/rand/v2"
 	"slices"
+	"strings"
 
 	"github.com/dchest/siphash"
 
@@ -118,15 +119,9 @@ func appendName(dst []byte, shard uint32) []byte {
 	return append(dst, byte(shard), byte(shard>>8), byte(shard>>16))
 }
 
-// Holds says whether a shard's value has an entry for fp.
-func Holds(value string, fp Fingerprint) bool {
-	for ; len(value) >= EntrySize; value = value[EntrySize:] {
-		if value[0] == fp[0] && value[:FingerprintSize] == string(fp[:]) {
-			return true
-		}
-	}
-	return false
-}
+// Holds says whether a shard's value has fp. It searches as apply.lua does, so
+// that the two agree on a damaged shard too.
+func Holds(value string, fp Fingerprint) bool { return strings.Contains(value, string(fp[:])) }
 
 // Pack writes the table.
 func (t *Table) Pack(w *packed.Writer) {

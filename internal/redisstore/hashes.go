@@ -3,12 +3,12 @@ package redisstore
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/redis/go-redis/v9"
 
 	"github.com/rollupd/rollupd/internal/calendar"
-	"github.com/rollupd/rollupd/internal/idtable"
 	"github.com/rollupd/rollupd/internal/packed"
 	"github.com/rollupd/rollupd/internal/stats"
 )
@@ -57,17 +57,6 @@ func (s *Store) ReadFields(ctx context.Context, signCode string, fields *Fields)
 	return values, nil
 }
 
-// ReadShards returns the values of some shards of the id table.
-func (s *Store) ReadShards(ctx context.Context, signCode string, shards []uint32) ([]string, error) {
-	var fields Fields
-	fields[IDs] = idtable.Names(shards)
-	values, err := s.ReadFields(ctx, signCode, &fields)
-	if err != nil {
-		return nil, err
-	}
-	return values[IDs], nil
-}
-
 // RawBucket is a bucket's two values, as a hash holds them.
 type RawBucket struct{ Sum, Rest string }
 
@@ -108,6 +97,20 @@ func RawBuckets(namesAndValues []string) map[string]RawBucket {
 type HashEdit struct {
 	// Set has names and values in turn.
 	Set, Delete []any
+}
+
+// All yields each field that the edit writes. A deleted one has no value.
+func (e *HashEdit) All(yield func(name string, value []byte) bool) {
+	for pair := range slices.Chunk(e.Set, 2) {
+		if !yield(pair[0].(string), pair[1].([]byte)) {
+			return
+		}
+	}
+	for _, name := range e.Delete {
+		if !yield(name.(string), nil) {
+			return
+		}
+	}
 }
 
 // Edits are writes to a series' hashes.
