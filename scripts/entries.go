@@ -54,7 +54,7 @@ func (e Entry) Size() (bytes int) {
 // XRANGE takes a count and no size, so a page is sized by the entry before it.
 // A forwarder's next entries can be any size, whatever its last was.
 const (
-	pageBytes         = 256 << 10
+	pageBytes         = 128 << 10
 	pageEntries       = 1024
 	pagePackedEntries = 16
 )

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/rollupd/rollupd/internal/block"
@@ -21,7 +22,7 @@ type gatherer struct {
 	stream   *scripts.Cursor
 	logic    *stats.Logic
 	seen     *seenFilter
-	full     bool
+	large    bool
 	// state is the series as it was read, with the marks moved on.
 	state *series.State
 }
@@ -30,7 +31,7 @@ var errVanished = errors.New("the stream entry was deleted before it was counted
 
 // gather decodes the next slice, which the caller releases.
 func (r *gatherer) gather(ctx context.Context) (*gathered, error) {
-	g, now := newGathered(r.full), time.Now()
+	g, now := newGathered(r.large), time.Now()
 	for len(g.items) < hotSlice && len(g.entries) < hotSlice && g.bytes < sliceBytes {
 		entry, found, err := r.stream.Next(ctx)
 		if !found {
@@ -87,6 +88,11 @@ func (r *gatherer) gatherChunks(g *gathered, data []byte) error {
 		return err
 	}
 	mark, start := r.state.Mark(entry.Journal), len(g.items)
+	count := 0
+	for _, chunk := range entry.Chunks {
+		count += min(chunk.Count, block.MaxChunkEvents)
+	}
+	g.items = slices.Grow(g.items, count)
 	gapless := entry.Previous <= mark.Pos
 	for _, chunk := range entry.Chunks {
 		if chunk.Pos <= mark.Pos {

@@ -57,6 +57,7 @@ type gathered struct {
 	marks  []series.Mark
 	cursor series.StreamID
 	bytes  int
+	large  bool
 }
 
 var (
@@ -65,15 +66,16 @@ var (
 	gatheredHotPool = sync.Pool{New: func() any { return new(gathered) }}
 )
 
-func poolFor(full bool) *sync.Pool {
-	if full {
+func poolFor(large bool) *sync.Pool {
+	if large {
 		return &gatheredHotPool
 	}
 	return &gatheredPool
 }
 
-func newGathered(full bool) *gathered {
-	g, _ := poolFor(full).Get().(*gathered)
+func newGathered(large bool) *gathered {
+	g, _ := poolFor(large).Get().(*gathered)
+	g.large = large
 	return g
 }
 
@@ -82,7 +84,7 @@ func (g *gathered) release() {
 	clear(g.entries)
 	g.entries, g.items, g.marks, g.bytes = g.entries[:0], g.items[:0], g.marks[:0], 0
 	g.events.Reset()
-	poolFor(cap(g.items) > 2*quietEntries).Put(g)
+	poolFor(g.large || cap(g.items) > hotSlice/2).Put(g)
 }
 
 func (g *gathered) next(arrival int64) *item {

@@ -79,7 +79,9 @@ func (t *turn) work(ctx context.Context) (err error) {
 	// A plug-in may spin, and must not do so in a place that others need.
 	if t.hot && t.logic.Kind != stats.Plugin {
 		t.stepAside(ctx, t)
+		t.queuing.Add(1)
 		t.hotPool <- struct{}{}
+		t.queuing.Add(-1)
 		t.inPool = true
 	}
 	return t.countSlices(ctx)
@@ -105,7 +107,7 @@ func (t *turn) leavePool() {
 func (t *turn) countSlices(ctx context.Context) (err error) {
 	source := &gatherer{
 		signCode: t.signCode, stream: t.Scripts.Cursor(t.slice), logic: t.logic, seen: t.seen,
-		full: t.hot, state: t.slice.State.Clone(),
+		large: t.hot, state: t.slice.State.Clone(),
 	}
 	defer func() {
 		t.more = t.more || t.hot || source.stream.More()
@@ -123,7 +125,7 @@ func (t *turn) countSlices(ctx context.Context) (err error) {
 	_, forwarded := t.entries[0].Packed()
 	t.trickling = !forwarded && !t.hot
 	// While a series is open, each slice may choose its logic.
-	for left := turnSlices - 1; left > 0 && t.hot && source.stream.More() && !source.state.Open; left-- {
+	for left := turnSlices - 1; left > 0 && t.hot && t.queuing.Load() == 0 && source.stream.More() && !source.state.Open; left-- {
 		next := source.ahead(ctx)
 		if err = t.count(ctx); err == nil {
 			// Growing now, for the next slice, is done while Redis applies this one.

@@ -11,6 +11,7 @@ import (
 	"math/rand/v2"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/rollupd/rollupd/internal/catalog"
@@ -40,7 +41,7 @@ const (
 	// A slice of hotSlice events holds Redis for about 10 ms.
 	hotSlice   = 4096
 	sliceBytes = 1 << 20
-	turnSlices = 8
+	turnSlices = 16
 	warySlices = 4
 
 	// A turn has a fixed cost of about 250 µs. After a trickle, a series rests this
@@ -73,6 +74,8 @@ type worker struct {
 	Config
 	seen    *seenFilter
 	hotPool chan struct{}
+	// queuing counts the turns that wait for the pool, which ends the others early.
+	queuing atomic.Int32
 	running sync.WaitGroup
 
 	mu           sync.Mutex

@@ -16,7 +16,7 @@ const (
 	entryBytes  = 256 << 10
 	// A stream holds only a few slices that are not counted. The rest of a
 	// backlog stays on disk.
-	seriesFlyingBytes = 1 << 20
+	seriesFlyingBytes = 2 << 20
 	allFlyingBytes    = 32 << 20
 
 	pipelineEntries = 256
