@@ -95,7 +95,7 @@ func benchWide(t *scope, o options) {
 func (in input) run(t *scope, o options, embedded bool) result {
 	s, events, start := oneSeries, o.scaled(200_000), func() server { return startServer(t, o) }
 	if embedded {
-		events, start = o.scaled(50_000), func() server { return startOn(t, o, harness.Embedded(t)) }
+		start = func() server { return startOn(t, o, harness.Embedded(t)) }
 	}
 	if in.change != nil {
 		in.change(&s)
