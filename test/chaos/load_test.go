@@ -82,12 +82,17 @@ type load struct {
 	events, revisions, voids, rebuilds, audits atomic.Int64
 }
 
-func startLoad(t *testing.T, apis []*harness.Node, seed uint64) *load {
+func newLoad(t *testing.T, apis []*harness.Node) *load {
 	l := &load{t: t, apis: apis}
 	l.failing, l.fail = context.WithCancelCause(t.Context())
 	l.winding, l.wind = context.WithCancel(l.failing)
 	t.Cleanup(l.users.Wait)
+	return l
+}
 
+// startLoad starts users of every kind of series and call.
+func startLoad(t *testing.T, apis []*harness.Node, seed uint64) *load {
+	l := newLoad(t, apis)
 	apis[0].UploadWeightedAverage()
 	for i, d := range definitions {
 		apis[0].Define(d.signCode, d.JSON())
@@ -270,6 +275,10 @@ func (l *load) finish() {
 		}
 		return nil
 	})
+	l.stop()
+}
+
+func (l *load) stop() {
 	l.wind()
 	l.users.Wait()
 	l.requireNoFailure()

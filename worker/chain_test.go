@@ -1,0 +1,102 @@
+package worker
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/rollupd/rollupd/internal/event"
+	"github.com/rollupd/rollupd/internal/redisstore"
+	"github.com/rollupd/rollupd/internal/sqldb/sqltest"
+	"github.com/rollupd/rollupd/sdk/wire"
+)
+
+// backlog forwards events and counts none of them.
+func (r *rig) backlog(events []event.Event) {
+	for some := range slices.Chunk(events, 1024) {
+		r.lastPos++
+		r.forward(0, r.lastPos, time.Now(), some...)
+	}
+}
+
+func TestLongTurnSeesItsOwnWrites(t *testing.T) {
+	eachRig(t, func(t *testing.T, r *rig) {
+		r.started()
+		// The table grows several times, and each slice repeats ids of those before.
+		const n = 10 * hotSlice
+		random, events := rand.New(rand.NewPCG(1, 2)), chunkOf("a", n)
+		for i := 9; i < n; i += 10 {
+			events[i] = events[i-1-random.IntN(min(i, 2*hotSlice))]
+		}
+		r.backlog(events)
+		turn := r.newTurn()
+		require.NoError(t, turn.run(r.ctx))
+		require.Zero(t, turn.wary, "the script found a repeat that the worker should have")
+		require.Equal(t, strconv.Itoa(n-n/10), r.cachedSum())
+
+		r.seen = newSeenFilter()
+		r.backlog(events)
+		r.requireTotal(strconv.Itoa(n - n/10))
+	})
+}
+
+func TestNoSliceIsAppliedAfterOneThatFailed(t *testing.T) {
+	eachRig(t, func(t *testing.T, r *rig) {
+		r.started()
+		r.seen = newSeenFilter()
+		events := chunkOf("a", 4*hotSlice)
+		events[hotSlice+1] = ev("first", 100, march)
+		r.backlog(events)
+		turn := r.newTurn()
+		require.NoError(t, turn.run(r.ctx))
+		require.True(t, turn.more)
+		require.Equal(t, strconv.Itoa(hotSlice), r.cachedSum())
+		r.requireTotal(strconv.Itoa(len(events) - 1))
+	})
+}
+
+func TestLongTurnGivesWhatShortOnesDo(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 4))
+	events := make([]event.Event, 5*hotSlice)
+	for i := range events {
+		e := ev(strconv.Itoa(i), int64(i+random.IntN(9)), march+int64(i)*10_000)
+		e.Fields = fmt.Appendf(nil, `{"meter":%d}`, random.IntN(1+i/1000))
+		// Only one slice has corrections, since those wait for the writes before them.
+		switch kind, earlier := random.IntN(100), random.IntN(i+1); {
+		case kind < 5 && earlier < i:
+			e = events[earlier]
+		case kind == 5 && i/hotSlice == 3:
+			e = event.Event{ID: []byte(strconv.Itoa(earlier)), Kind: event.Void}
+		case kind == 6 && i/hotSlice == 3:
+			e.ID, e.Revision = []byte(strconv.Itoa(earlier)), uint64(i)
+		}
+		events[i] = e
+	}
+	for _, logicType := range []string{"sum", "increase", "unique"} {
+		t.Run(logicType, func(t *testing.T) {
+			outcome := func(send func(r *rig)) []string {
+				r := newRig(t, "", "")
+				r.define(wire.SeriesPatch{LogicType: &logicType, GroupBy: &[]string{"meter"}})
+				r.count()
+				send(r)
+				r.save()
+				state := r.state()
+				seen := []string{fmt.Sprint(state.Counted, state.Duplicates, state.Voided, state.Revised, state.Rejected, state.Groups)}
+				for _, table := range []string{"rollups", "group_rollups"} {
+					seen = append(seen, sqltest.Value[string](t, r.DB, "SELECT GROUP_CONCAT(bucket_label || ' ' || value || ' ' || count, ',' ORDER BY bucket_label, value, count) FROM "+table))
+				}
+				for _, label := range []string{"2024-03-04", "2024-03-05", "2024-03-06"} {
+					seen = append(seen, r.do("hget", r.key(redisstore.Days), label).(string))
+				}
+				return seen
+			}
+			short := outcome(func(r *rig) { r.send(len(events), func(i int) event.Event { return events[i] }) })
+			require.Equal(t, short, outcome(func(r *rig) { r.backlog(events) }))
+		})
+	}
+}
