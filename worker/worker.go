@@ -39,9 +39,9 @@ const (
 	quietEntries = 256
 	quietBytes   = 16 << 10
 	// A slice of hotSlice events holds Redis for about 10 ms.
-	hotSlice   = 4096
+	hotSlice   = 2048
 	sliceBytes = 1 << 20
-	turnSlices = 16
+	turnSlices = 32
 	warySlices = 4
 
 	// A turn has a fixed cost of about 250 µs. After a trickle, a series rests this
