@@ -33,7 +33,9 @@ func (f *Forwarder) probeLoop(ctx context.Context) {
 		if pass {
 			nextPass = time.Now().Add(max(slowProbe, rest))
 		}
-		wait = max(soonest, min(rest, slowProbe))
+		if wait = max(soonest, min(rest, slowProbe)); f.Load().Events == 0 {
+			wait = emptyRest
+		}
 	}
 }
 

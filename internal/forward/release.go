@@ -14,6 +14,8 @@ const (
 	// The loop rests this many times as long as it works.
 	releaseRest  = 10
 	releaseBatch = 2000
+	// With an empty journal, the loops wake this seldom. A checkpoint takes as long.
+	emptyRest = time.Second
 )
 
 // releaseLoop lets go of the chunks that SQL's marks cover.
@@ -22,6 +24,9 @@ func (f *Forwarder) releaseLoop(ctx context.Context) {
 		started := time.Now()
 		f.Troubles.Note(ctx, "read the marks in SQL", "", f.Release(ctx))
 		rest = min(max(releaseEvery, releaseRest*time.Since(started)), 10*releaseEvery)
+		if f.Load().Events == 0 {
+			rest = emptyRest
+		}
 	}
 }
 
