@@ -88,8 +88,10 @@ func (s *Service) Run(ctx context.Context) {
 
 func (s *Service) tick(ctx context.Context) {
 	s.report(ctx, "cannot read the alerts", s.refresh(ctx))
-	s.report(ctx, "cannot check for silent series", s.fireSilent(ctx))
-	s.report(ctx, "cannot check finished buckets", s.fireFinished(ctx))
+	if list := s.watched.Load(); list == nil || list.anyAlert {
+		s.report(ctx, "cannot check for silent series", s.fireSilent(ctx))
+		s.report(ctx, "cannot check finished buckets", s.fireFinished(ctx))
+	}
 	s.report(ctx, "cannot read the outbox", s.startSenders(ctx))
 	s.report(ctx, "cannot prune old deliveries", s.prune(ctx))
 }

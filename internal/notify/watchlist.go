@@ -15,6 +15,8 @@ type watchList struct {
 	stamp     string
 	checkedAt time.Time
 	signCodes map[string]bool
+	// anyAlert says whether there is an alert of any kind.
+	anyAlert bool
 }
 
 // Watches reports whether BucketsSaved needs this series' buckets. It reads only
@@ -33,10 +35,13 @@ func (s *Service) refresh(ctx context.Context) error {
 		return err
 	}
 	if old := s.watched.Load(); old != nil && old.stamp == list.stamp {
-		list.signCodes = old.signCodes
+		list.signCodes, list.anyAlert = old.signCodes, old.anyAlert
 	} else {
 		signCodes, err := column[string](ctx, s.DB, "SELECT DISTINCT sign_code FROM alerts WHERE silent_ms IS NULL")
 		if err != nil {
+			return err
+		}
+		if list.anyAlert, err = sqldb.Row(ctx, s.DB, "SELECT 1 FROM alerts LIMIT 1", nil, new(int)); err != nil {
 			return err
 		}
 		list.signCodes = make(map[string]bool, len(signCodes))
