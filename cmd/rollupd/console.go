@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bufio"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -100,14 +101,27 @@ func (c *console) progress(what string, total int64, options ...progressbar.Opti
 }
 
 // table aligns rows of cells.
-type table struct{ *tabwriter.Writer }
+type table struct {
+	*tabwriter.Writer
+	// out spares a system call for each cell.
+	out *bufio.Writer
+}
 
 func (c *console) table(header ...any) table {
-	t := table{tabwriter.NewWriter(c.out, 0, 0, 2, ' ', 0)}
+	out := bufio.NewWriter(c.out)
+	t := table{tabwriter.NewWriter(out, 0, 0, 2, ' ', 0), out}
 	if len(header) > 0 {
 		t.row(header...)
 	}
 	return t
+}
+
+// Flush writes the table.
+func (t table) Flush() error {
+	if err := t.Writer.Flush(); err != nil {
+		return err
+	}
+	return t.out.Flush()
 }
 
 func (t table) row(cells ...any) {
