@@ -3,11 +3,15 @@ package journal
 import (
 	"fmt"
 	"path/filepath"
+	"runtime"
 	"slices"
 )
 
-// maxGroupBytes bounds the write buffer. A larger record is a group alone.
-const maxGroupBytes = 8 << 20
+const (
+	// maxGroupBytes bounds the write buffer. A larger record is a group alone.
+	maxGroupBytes = 8 << 20
+	maxYields     = 4
+)
 
 // writer is the state that only commitLoop touches.
 type writer struct {
@@ -48,9 +52,7 @@ func (j *Journal) nextGroup() (group []*record, reserved int64) {
 	for len(j.queue) == 0 && !j.closed {
 		j.queued.Wait()
 	}
-	if !j.closed {
-		j.gather()
-	}
+	j.gather()
 	for _, r := range j.queue {
 		if group != nil && reserved+r.size() > min(maxGroupBytes, j.segmentBytes) {
 			break
@@ -62,11 +64,25 @@ func (j *Journal) nextGroup() (group []*record, reserved int64) {
 	return group, reserved
 }
 
+// gather lets the requests that are about to append join the group. The first
+// record wakes this loop ahead of them, and a sync holds its processor, so on a
+// busy node most groups would be tiny. An idle node loses no time here.
+func (j *Journal) gather() {
+	for range maxYields {
+		before := len(j.queue)
+		j.mu.Unlock()
+		runtime.Gosched()
+		j.mu.Lock()
+		if len(j.queue) == before {
+			return
+		}
+	}
+}
+
 func (j *Journal) commit(group []*record, reserved int64) error {
 	s, size, err := j.write(group)
 	j.mu.Lock()
 	j.reserved -= reserved
-	j.crowd = max(j.crowd, len(group)+len(j.queue))
 	if err != nil {
 		j.mu.Unlock()
 		return fmt.Errorf("write the journal: %w", err)

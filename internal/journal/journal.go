@@ -65,7 +65,6 @@ type Journal struct {
 	mu       sync.Mutex
 	queued   *sync.Cond
 	queue    []*record
-	crowd    int               // the most calls of Append that were lately under way at once
 	reserved int64             // bytes of the records that are waiting for a sync
 	bytes    int64             // bytes in the files
 	segments map[ID][]*segment // each in position order
@@ -148,9 +147,8 @@ func (j *Journal) enqueue(r *record) error {
 		return ErrFull
 	}
 	j.reserved += need
-	if j.queue = append(j.queue, r); len(j.queue) == 1 || len(j.queue) == j.quorum() {
-		j.queued.Signal()
-	}
+	j.queue = append(j.queue, r)
+	j.queued.Signal()
 	return nil
 }
 
