@@ -32,7 +32,7 @@ type rest struct {
 	load float64
 }
 
-const loadLooks = 64
+const loadLooks = 160
 
 // begin starts the rest that follows so many small entries.
 func (r *rest) begin(now time.Time, entries int) {
@@ -55,9 +55,10 @@ func (r *rest) lasts(now, appendedAt time.Time, busy bool) bool {
 	return left > 0 && now.Sub(appendedAt) < pause+left/32
 }
 
-// shortOfCores says whether several goroutines wait for each core at this moment.
+// shortOfCores says whether many goroutines wait for each core at this moment.
 func shortOfCores() bool {
-	const waitingPerCore = 4
+	// Senders on a timer come in bursts, which leave fewer than this waiting.
+	const waitingPerCore = 8
 	samples := []metrics.Sample{{Name: "/sched/goroutines/runnable:goroutines"}, {Name: "/sched/gomaxprocs:threads"}}
 	metrics.Read(samples)
 	return samples[0].Value.Uint64() > waitingPerCore*samples[1].Value.Uint64()
