@@ -22,7 +22,9 @@ type gatherer struct {
 	stream   *scripts.Cursor
 	logic    *stats.Logic
 	seen     *seenFilter
-	large    bool
+	// size is the events after which a slice ends.
+	size  int
+	large bool
 	// state is the series as it was read, with the marks moved on.
 	state *series.State
 }
@@ -32,7 +34,7 @@ var errVanished = errors.New("the stream entry was deleted before it was counted
 // gather decodes the next slice, which the caller releases.
 func (r *gatherer) gather(ctx context.Context) (*gathered, error) {
 	g, now := newGathered(r.large), time.Now()
-	for len(g.items) < hotSlice && len(g.entries) < hotSlice && g.bytes < sliceBytes {
+	for len(g.items) < r.size && len(g.entries) < r.size && g.bytes < sliceBytes {
 		entry, found, err := r.stream.Next(ctx)
 		if !found {
 			return g, err

@@ -76,15 +76,20 @@ func (t *turn) work(ctx context.Context) (err error) {
 	if len(t.slice.Entries) == 0 {
 		return t.keepUp(ctx)
 	}
+	size, usedSQL := hotSlice, t.usedSQL
+	t.usedSQL = false
 	// A plug-in may spin, and must not do so in a place that others need.
 	if t.hot && t.logic.Kind != stats.Plugin {
-		t.stepAside(ctx, t)
+		// Turns leave the pool to use SQL, so the pool does not bound their memory.
+		if few := t.stepAside(ctx, t); few && usedSQL {
+			size = ledgerSlice
+		}
 		t.queuing.Add(1)
 		t.hotPool <- struct{}{}
 		t.queuing.Add(-1)
 		t.inPool = true
 	}
-	return t.countSlices(ctx)
+	return t.countSlices(ctx, size)
 }
 
 // isLarge takes the entries that wait to be like those that were read.
@@ -104,10 +109,10 @@ func (t *turn) leavePool() {
 }
 
 // countSlices decodes each slice while it computes the one before.
-func (t *turn) countSlices(ctx context.Context) (err error) {
+func (t *turn) countSlices(ctx context.Context, size int) (err error) {
 	source := &gatherer{
 		signCode: t.signCode, stream: t.Scripts.Cursor(t.slice), logic: t.logic, seen: t.seen,
-		large: t.hot, state: t.slice.State.Clone(),
+		size: size, large: t.hot, state: t.slice.State.Clone(),
 	}
 	defer func() {
 		t.more = t.more || t.hot || source.stream.More()
@@ -233,6 +238,7 @@ func (t *turn) apply(p *plan) {
 // that does not wait.
 func (t *turn) leaveRedis(ctx context.Context) error {
 	defer t.leavePool()
+	t.usedSQL = true
 	return t.chain.Flush(ctx)
 }
 

@@ -39,10 +39,12 @@ const (
 	quietEntries = 256
 	quietBytes   = 16 << 10
 	// A slice of hotSlice events holds Redis for about 10 ms.
-	hotSlice   = 2048
-	sliceBytes = 1 << 20
-	turnSlices = 32
-	warySlices = 4
+	hotSlice = 2048
+	// A look in the ledger costs about the same for any number of events.
+	ledgerSlice = 8 * hotSlice
+	sliceBytes  = 1 << 20
+	turnSlices  = 32
+	warySlices  = 4
 
 	// A turn has a fixed cost of about 250 µs. After a trickle, a series rests this
 	// long for each series that has work, so that the fixed costs take a small share
@@ -100,6 +102,8 @@ type habits struct {
 	// wary is the number of slices for which to look up every id, after a repeat
 	// that the filter did not know.
 	wary int
+	// usedSQL means that its last turn had to.
+	usedSQL bool
 }
 
 // Run counts until ctx ends.
@@ -191,8 +195,9 @@ func (w *worker) lane(ctx context.Context) {
 	w.lanes--
 }
 
-// stepAside hands a turn's lane to another goroutine.
-func (w *worker) stepAside(ctx context.Context, t *turn) {
+// stepAside hands a turn's lane to another goroutine, and says whether few turns
+// have done so.
+func (w *worker) stepAside(ctx context.Context, t *turn) (few bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.aside < maxAside {
@@ -201,6 +206,7 @@ func (w *worker) stepAside(ctx context.Context, t *turn) {
 		w.lanes--
 		w.addLane(ctx)
 	}
+	return w.aside <= cap(w.hotPool)
 }
 
 // finish decides when a series has its next turn.
