@@ -64,7 +64,7 @@ func TestLongTurnGivesWhatShortOnesDo(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 4))
 	events := make([]event.Event, 5*hotSlice)
 	for i := range events {
-		e := ev(strconv.Itoa(i), int64(i+random.IntN(9)), march+int64(i)*10_000)
+		e := ev(strconv.Itoa(i), int64(i+random.IntN(9)), march+int64(i)*20_000)
 		e.Fields = fmt.Appendf(nil, `{"meter":%d}`, random.IntN(1+i/1000))
 		// Only one slice has corrections, since those wait for the writes before them.
 		switch kind, earlier := random.IntN(100), random.IntN(i+1); {

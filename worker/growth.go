@@ -15,12 +15,32 @@ import (
 type meter struct {
 	added, removed []stats.Reading
 	tip            *stats.Reading
-	// before has its readings from the hours that change, and the ends of the
-	// hours between and around them.
+	// before has its earlier readings, as far as they bear on the change.
 	before []stats.Reading
-	// continues means that it has readings after those hours.
-	continues bool
+	// first and last bound the readings that change. previous and next are the
+	// nearest ones outside, and have no ID where there is none.
+	first, last, previous, next stats.Reading
 }
+
+// note takes an earlier reading. Growth lies between neighbours, so past the
+// nearest on each side nothing changes.
+func (m *meter) note(r *stats.Reading) {
+	replace := func(nearest *stats.Reading, side int) {
+		if nearest.ID == nil || side*r.Compare(nearest) < 0 {
+			*nearest = stats.Reading{Time: r.Time, ID: append(nearest.ID[:0], r.ID...), Value: r.Value}
+		}
+	}
+	switch {
+	case r.Compare(&m.first) < 0:
+		replace(&m.previous, -1)
+	case r.Compare(&m.last) > 0:
+		replace(&m.next, 1)
+	default:
+		m.before = append(m.before, r.Kept())
+	}
+}
+
+func compareReadings(a, b stats.Reading) int { return a.Compare(&b) }
 
 // addGrowth adds to the plan's leaves the change in each hour's growth. Readings
 // that come in order need only the meter's latest, which Redis holds.
@@ -54,10 +74,15 @@ func (t *turn) addGrowth(ctx context.Context, p *plan, removed []*stats.Sample, 
 		}
 	}
 	for group, m := range meters {
+		for _, nearest := range []stats.Reading{m.previous, m.next} {
+			if nearest.ID != nil {
+				m.before = append(m.before, nearest)
+			}
+		}
 		stats.SortReadings(m.before)
 		stats.SortReadings(m.removed)
 		after := slices.DeleteFunc(slices.Clone(m.before), func(r stats.Reading) bool {
-			_, gone := slices.BinarySearchFunc(m.removed, r, func(a, b stats.Reading) int { return a.Compare(&b) })
+			_, gone := slices.BinarySearchFunc(m.removed, r, compareReadings)
 			return gone
 		})
 		after = append(after, m.added...)
@@ -65,7 +90,7 @@ func (t *turn) addGrowth(ctx context.Context, p *plan, removed []*stats.Sample, 
 		t.logic.AddGrowth(p.change.Add, group, m.before, true)
 		t.logic.AddGrowth(p.change.Add, group, after, false)
 		switch {
-		case m.continues:
+		case m.next.ID != nil:
 		case len(after) == 0:
 			p.edits.PutGroup(group, nil)
 		default:
@@ -89,7 +114,9 @@ func (t *turn) readMeters(ctx context.Context, tx *sqldb.Tx, meters map[string]*
 	var replayed []stats.Key
 	for group, m := range meters {
 		span := calendar.Span{Start: sqlstore.Always.End, End: sqlstore.Always.Start}
-		for _, r := range slices.Concat(m.added, m.removed) {
+		changes := slices.Concat(m.added, m.removed)
+		m.first, m.last = slices.MinFunc(changes, compareReadings), slices.MaxFunc(changes, compareReadings)
+		for _, r := range changes {
 			hour := t.logic.Zone.Bucket(calendar.Hour, r.Time.Sec)
 			changed[stats.Key{Start: hour.Start, Group: group}] = true
 			span = calendar.Span{Start: min(span.Start, hour.Start), End: max(span.End, hour.End)}
@@ -103,7 +130,6 @@ func (t *turn) readMeters(ctx context.Context, tx *sqldb.Tx, meters map[string]*
 			return err
 		}
 		for _, row := range rows {
-			m.continues = m.continues || row.Start >= span.End
 			if changed[row.Key] {
 				replayed = append(replayed, row.Key)
 				continue
@@ -112,14 +138,15 @@ func (t *turn) readMeters(ctx context.Context, tx *sqldb.Tx, meters map[string]*
 			if err != nil {
 				return err
 			}
-			m.before = append(m.before, cell.First, cell.Last)
+			m.note(&cell.First)
+			m.note(&cell.Last)
 		}
 	}
 	folder := t.logic.NewFolder()
 	return t.replay(ctx, tx, replayed, nil, func(samples []*stats.Sample) error {
 		for _, s := range samples {
 			if changed[folder.Leaf(s)] {
-				meters[s.Group].before = append(meters[s.Group].before, s.Kept())
+				meters[s.Group].note(&s.Reading)
 			}
 		}
 		return nil
