@@ -25,6 +25,8 @@ type gatherer struct {
 	// size is the events after which a slice ends.
 	size  int
 	large bool
+	// taken counts the entries so far.
+	taken int
 	// state is the series as it was read, with the marks moved on.
 	state *series.State
 }
@@ -43,6 +45,7 @@ func (r *gatherer) gather(ctx context.Context) (*gathered, error) {
 			return g, err
 		}
 		g.entries, g.bytes = append(g.entries, entry), g.bytes+entry.Size()
+		r.taken++
 		if data, isPacked := entry.Packed(); isPacked {
 			if err = r.gatherChunks(g, data); err == nil {
 				continue

@@ -38,12 +38,12 @@ const (
 	// A slice is large from either of these on.
 	quietEntries = 256
 	quietBytes   = 16 << 10
-	// A slice of hotSlice events holds Redis for about 10 ms.
-	hotSlice = 2048
+	// A slice of hotSlice events holds Redis for 10 to 15 ms.
+	hotSlice = 4096
 	// A look in the ledger costs about the same for any number of events.
-	ledgerSlice = 8 * hotSlice
+	ledgerSlice = 4 * hotSlice
 	sliceBytes  = 1 << 20
-	turnSlices  = 32
+	turnSlices  = 16
 	warySlices  = 4
 
 	// A turn has a fixed cost of about 250 µs. After a trickle, a series rests this
@@ -229,12 +229,12 @@ func (w *worker) finish(ctx context.Context, s *slot, t *turn, err error) {
 		backoff := min(5*time.Millisecond<<min(s.failures, 10), longest)
 		s.failures++
 		w.enqueue(ctx, s, backoff/2+rand.N(backoff/2))
+	case t.trickling && !t.more:
+		s.failures = 0
+		w.rest(ctx, s, max(min(time.Duration(len(w.slots))*restPerSeries, longestRest), w.gatherTime(s.signCode)))
 	case t.more || s.again && (s.hot || wasHot):
 		s.failures = 0
 		w.enqueue(ctx, s, 0)
-	case t.trickling && len(w.slots) > 1:
-		s.failures = 0
-		w.rest(ctx, s, max(min(time.Duration(len(w.slots))*restPerSeries, longestRest), w.gatherTime(s.signCode)))
 	case s.again:
 		s.failures = 0
 		w.enqueue(ctx, s, w.gatherTime(s.signCode))

@@ -1,0 +1,100 @@
+package worker
+
+import (
+	"context"
+	"time"
+
+	"github.com/rollupd/rollupd/internal/block"
+	"github.com/rollupd/rollupd/internal/fault"
+	"github.com/rollupd/rollupd/internal/stats"
+	"github.com/rollupd/rollupd/scripts"
+)
+
+// count takes one prepared slice through to the turn's writes.
+func (t *turn) count(ctx context.Context) error {
+	t.now, t.saved = time.Now(), false
+	if err := t.findRepeats(ctx); err != nil {
+		return err
+	}
+	// Each pass that does not end the loop has ruled out at least one event.
+	for {
+		if err := t.loadHistories(ctx); err != nil {
+			return err
+		}
+		p := t.decide()
+		if failed, err := t.compute(ctx, p); err != nil {
+			return err
+		} else if failed {
+			continue
+		}
+		if err := t.makeRoom(ctx, len(p.ids)); err != nil {
+			return err
+		}
+		t.apply(p)
+		return t.keepUp(ctx)
+	}
+}
+
+// choose lets the first event of an undefined or deleted series define it, which
+// starts a new chain. It says whether it did.
+func (t *turn) choose(ctx context.Context) (bool, error) {
+	state := t.slice.State
+	if !state.Open && !state.Deleted {
+		return false, nil
+	}
+	for i := range t.items {
+		it := &t.items[i]
+		logicType := stats.SeriesLogicType(it.Logic)
+		if _, err := stats.KindOf(logicType); err != nil || it.malformed || logicType == t.logic.LogicType {
+			logicType = ""
+		}
+		if logicType == "" && !state.Deleted {
+			if !it.malformed && t.logic.Admit(&it.Event) == nil {
+				break
+			}
+			continue
+		}
+		err := t.Definer.Choose(ctx, t.signCode, logicType)
+		if fault.KindOf(err) != fault.Invalid {
+			return true, err
+		}
+		if it.err = err; state.Deleted {
+			return true, t.Definer.Choose(ctx, t.signCode, "")
+		}
+	}
+	return false, nil
+}
+
+// apply adds the plan to the turn's writes.
+func (t *turn) apply(p *plan) {
+	before := t.slice.State
+	next := before.Clone()
+	next.Checkpoint, next.Tally, next.Cursor = before.Next(), p.tally, t.cursor
+	next.Open = before.Open && p.tally.Entries == 0
+	next.Groups += int64(p.newGroups)
+	if len(p.change.Set) > 0 {
+		next.CorrectedSeq = next.Seq
+	}
+	if p.tally.Entries > before.Entries {
+		next.NoteChange(t.now.Unix())
+	}
+	p.tagIDs(next, t.retention.IDs)
+	outcome := scripts.Outcome{
+		Entries: t.entries, State: next, IDs: next.IDs.Arrange(p.ids), Edits: &p.edits,
+		Head: block.EncodeHead(before.Token, next, t.now.Unix(), p.change), Body: p.body.Bytes(),
+	}
+	entered, oldest := len(p.entered), time.Time{}
+	if len(t.items) > 0 {
+		oldest = time.UnixMilli(t.items[0].Arrival)
+	}
+	t.chain.Apply(outcome, func(took time.Duration) {
+		t.Counted(t.signCode, &next.Tally)
+		t.Metrics.ScriptSeconds.Observe(took.Seconds())
+		t.Metrics.Counted.Add(float64(entered))
+		t.Metrics.Repeated.Add(float64(next.Duplicates - before.Duplicates))
+		t.Metrics.Rejected.Add(float64(next.Rejected - before.Rejected))
+		if !oldest.IsZero() {
+			t.Metrics.LagSeconds.Observe(time.Since(oldest).Seconds())
+		}
+	})
+}

@@ -1,0 +1,60 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/rollupd/rollupd/internal/sqldb"
+	"github.com/rollupd/rollupd/internal/sqlstore"
+	"github.com/rollupd/rollupd/scripts"
+)
+
+// leaveRedis finishes the turn's writes, and leaves the hot pool, which is for work
+// that does not wait.
+func (t *turn) leaveRedis(ctx context.Context) error {
+	defer t.leavePool()
+	t.usedSQL = true
+	return t.chain.Flush(ctx)
+}
+
+// inSQL runs read on a snapshot.
+func (t *turn) inSQL(ctx context.Context, read func(tx *sqldb.Tx) error) error {
+	if err := t.leaveRedis(ctx); err != nil {
+		return err
+	}
+	if err := t.Restorer.Require(ctx); err != nil {
+		return err
+	}
+	return t.DB.Read(ctx, read)
+}
+
+// inSavedSQL runs read on a snapshot that has all that Redis has counted, so that
+// SQL alone can answer.
+func (t *turn) inSavedSQL(ctx context.Context, read func(tx *sqldb.Tx) error) error {
+	if err := t.leaveRedis(ctx); err != nil {
+		return err
+	}
+	if !t.saved && t.slice.Saved < t.slice.State.Seq {
+		if err := t.Saver.Save(ctx, t.signCode); err != nil {
+			return err
+		}
+	}
+	t.saved = true
+	var row *sqlstore.Series
+	err := t.inSQL(ctx, func(tx *sqldb.Tx) (err error) {
+		if row, err = sqlstore.GetSeries(ctx, tx, t.signCode); err != nil {
+			return err
+		}
+		if row == nil || row.Checkpoint != t.slice.State.Checkpoint {
+			return scripts.ErrConflict
+		}
+		return read(tx)
+	})
+	if errors.Is(err, scripts.ErrConflict) {
+		if _, err := t.Saver.Verify(ctx, t.signCode, row); err != nil {
+			return fmt.Errorf("compare Redis with SQL: %w", err)
+		}
+	}
+	return err
+}
