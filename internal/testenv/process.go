@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/stretchr/testify/require"
@@ -27,6 +28,7 @@ type Process struct {
 	child    *os.Process // nil unless running
 	watchdog *watchdog
 	exitCode int
+	paused   atomic.Bool
 }
 
 // NewProcess describes a program whose output is appended to logPath. The
@@ -50,6 +52,7 @@ func (p *Process) Start() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.child = cmd.Process
+	p.paused.Store(false)
 	p.watchdog = atExit(p.t, `kill -9 "$1"`, strconv.Itoa(p.child.Pid))
 }
 
@@ -77,8 +80,11 @@ func (p *Process) Pid() int {
 	}
 	// Polling in place of a goroutine in Wait keeps leak checks quiet.
 	var status syscall.WaitStatus
-	if pid, _ := syscall.Wait4(p.child.Pid, &status, syscall.WNOHANG, nil); pid != p.child.Pid {
+	if pid, _ := syscall.Wait4(p.child.Pid, &status, syscall.WNOHANG|syscall.WUNTRACED, nil); pid != p.child.Pid {
 		return p.child.Pid
+	} else if !status.Exited() && !status.Signaled() {
+		p.paused.Store(true)
+		return pid
 	}
 	p.watchdog.dismiss()
 	_ = p.child.Release()
@@ -125,10 +131,23 @@ func (p *Process) Terminate() int {
 }
 
 // Pause freezes the program. Its connections stay open and get no answer.
-func (p *Process) Pause() { p.Signal(syscall.SIGSTOP) }
+func (p *Process) Pause() {
+	p.t.Helper()
+	p.Signal(syscall.SIGSTOP)
+	// On a busy machine, some threads go on answering for a moment.
+	Eventually(p.t, p.Args[0]+" to stop", func() error {
+		if p.Running() && !p.paused.Load() {
+			return errors.New("still running")
+		}
+		return nil
+	})
+}
 
 // Resume undoes Pause.
-func (p *Process) Resume() { p.Signal(syscall.SIGCONT) }
+func (p *Process) Resume() {
+	p.Signal(syscall.SIGCONT)
+	p.paused.Store(false)
+}
 
 // Log is all that the program has printed, over all its starts.
 func (p *Process) Log() string {
