@@ -91,6 +91,10 @@ func (c *Cluster) Failover(shard int) {
 	c.Masters[shard], c.Replicas[shard] = c.Replicas[shard], c.Masters[shard]
 	c.Masters[shard].awaitReply("role:master", "INFO", "replication")
 	c.Replicas[shard].Start()
+	// It does so itself only if it hears of all its lost slots at once.
+	Eventually(c.t, "the old master to follow", func() error {
+		return c.Replicas[shard].Client.ClusterReplicate(context.Background(), nodeID(c.Masters[shard])).Err()
+	})
 	c.awaitHealth()
 	c.Client.ReloadState(context.Background())
 }
@@ -114,6 +118,7 @@ func (c *Cluster) MoveSlot(key string) {
 	for _, master := range append([]*Redis{to, from}, c.Masters...) {
 		master.Do("CLUSTER", "SETSLOT", slot, "NODE", nodeID(to))
 	}
+	c.awaitSameSlots()
 }
 
 func (c *Cluster) awaitHealth() {
@@ -131,6 +136,29 @@ func (c *Cluster) awaitHealth() {
 			return err
 		})
 	}
+}
+
+// awaitSameSlots waits for gossip. A node that has missed another's new epoch can
+// lose the next slot that it is given, and the two then redirect to each other.
+func (c *Cluster) awaitSameSlots() {
+	c.t.Helper()
+	Eventually(c.t, "all nodes to agree on the slots", func() error {
+		views := map[string]bool{}
+		for _, node := range c.nodes() {
+			var view strings.Builder
+			_, info, _ := strings.Cut(node.Client.ClusterInfo(context.Background()).Val(), "cluster_current_epoch:")
+			epoch, _, _ := strings.Cut(info, "\n")
+			view.WriteString(epoch)
+			for _, slots := range node.Client.ClusterSlots(context.Background()).Val() {
+				fmt.Fprintln(&view, slots.Start, slots.End, slots.Nodes[0].ID)
+			}
+			views[view.String()] = true
+		}
+		if len(views) > 1 {
+			return fmt.Errorf("there are %d views", len(views))
+		}
+		return nil
+	})
 }
 
 func (c *Cluster) nodes() []*Redis {
