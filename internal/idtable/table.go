@@ -27,7 +27,7 @@ const (
 )
 
 // A shard costs Redis about 60 bytes beside its entries, so at 12 entries an
-// id takes about 17. Lua hashes every byte that it touches, so longer shards are
+// id takes about 16. Lua hashes every byte that it touches, so longer shards are
 // slower.
 const (
 	load      = 12

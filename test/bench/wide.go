@@ -101,6 +101,7 @@ func (in input) run(t *scope, o options, embedded bool) result {
 		in.change(&s)
 	}
 	if in.fewIDs {
+		events *= 10 // no id is forgotten before the first checkpoint
 		o.serveFlags = append(slices.Clone(o.serveFlags), "--max-ids", strconv.Itoa(events/4))
 	}
 	w, server := generate(s, events), start()
