@@ -145,14 +145,15 @@ func (c *Cluster) awaitSameSlots() {
 	Eventually(c.t, "all nodes to agree on the slots", func() error {
 		views := map[string]bool{}
 		for _, node := range c.nodes() {
-			var view strings.Builder
 			_, info, _ := strings.Cut(node.Client.ClusterInfo(context.Background()).Val(), "cluster_current_epoch:")
 			epoch, _, _ := strings.Cut(info, "\n")
-			view.WriteString(epoch)
-			for _, slots := range node.Client.ClusterSlots(context.Background()).Val() {
-				fmt.Fprintln(&view, slots.Start, slots.End, slots.Nodes[0].ID)
+			owners := map[string][]redis.SlotRange{}
+			for _, shard := range node.Client.ClusterShards(context.Background()).Val() {
+				for _, member := range shard.Nodes {
+					owners[member.ID] = shard.Slots
+				}
 			}
-			views[view.String()] = true
+			views[fmt.Sprint(epoch, owners)] = true
 		}
 		if len(views) > 1 {
 			return fmt.Errorf("there are %d views", len(views))
