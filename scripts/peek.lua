@@ -14,8 +14,7 @@ end
 local waiting = length - s[6]
 if waiting <= 0 then
   -- Deleted entries upset that count, so a zero is checked.
-  local summary = redis.pcall('XPENDING', STREAM, GROUP)
-  waiting = type(summary) == 'table' and summary[1] or 0
+  waiting = pending_count() or 0
   if waiting == 0 and length > 0 then waiting = #call('XRANGE', STREAM, '(' .. s[7], '+', 'COUNT', 1) end
 end
 return {'ok', s[1], '', waiting, s[3] - s[4], s[8], s[9] or 0}

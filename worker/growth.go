@@ -40,8 +40,6 @@ func (m *meter) note(r *stats.Reading) {
 	}
 }
 
-func compareReadings(a, b stats.Reading) int { return a.Compare(&b) }
-
 // addGrowth adds to the plan's leaves the change in each hour's growth. Readings
 // that come in order need only the meter's latest, which Redis holds.
 func (t *turn) addGrowth(ctx context.Context, p *plan, removed []*stats.Sample, groups map[string]string) (err error) {
@@ -82,7 +80,7 @@ func (t *turn) addGrowth(ctx context.Context, p *plan, removed []*stats.Sample, 
 		stats.SortReadings(m.before)
 		stats.SortReadings(m.removed)
 		after := slices.DeleteFunc(slices.Clone(m.before), func(r stats.Reading) bool {
-			_, gone := slices.BinarySearchFunc(m.removed, r, compareReadings)
+			_, gone := slices.BinarySearchFunc(m.removed, r, stats.CompareReadings)
 			return gone
 		})
 		after = append(after, m.added...)
@@ -115,7 +113,7 @@ func (t *turn) readMeters(ctx context.Context, tx *sqldb.Tx, meters map[string]*
 	for group, m := range meters {
 		span := calendar.Span{Start: sqlstore.Always.End, End: sqlstore.Always.Start}
 		changes := slices.Concat(m.added, m.removed)
-		m.first, m.last = slices.MinFunc(changes, compareReadings), slices.MaxFunc(changes, compareReadings)
+		m.first, m.last = slices.MinFunc(changes, stats.CompareReadings), slices.MaxFunc(changes, stats.CompareReadings)
 		for _, r := range changes {
 			hour := t.logic.Zone.Bucket(calendar.Hour, r.Time.Sec)
 			changed[stats.Key{Start: hour.Start, Group: group}] = true

@@ -8,7 +8,6 @@ import (
 	"strconv"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -55,8 +54,7 @@ func (r *rig) send(n int, numbered func(i int) event.Event) {
 		events = append(events, numbered(i))
 	}
 	for some := range slices.Chunk(events, 1000) {
-		r.lastPos++
-		r.forward(0, r.lastPos, time.Now(), some...)
+		r.backlog(some)
 		r.count()
 	}
 }

@@ -22,7 +22,7 @@ func (t *Table) byShard(entries []Entry) []uint64 {
 	for i := range entries {
 		order[i] = uint64(t.Shard(entries[i].Fingerprint))<<32 | uint64(i)
 	}
-	// A radix sort, which takes a fifth of the time of one that compares.
+	// A radix sort, since shard numbers have only a few bytes.
 	for shift := 32; shift < 32+bits.Len32(t.Shards); shift += 8 {
 		var starts [257]uint32
 		for _, place := range order {

@@ -24,8 +24,11 @@ func step(before, after decimal.Decimal) decimal.Decimal {
 
 // SortReadings puts readings in the order of events.
 func SortReadings(readings []Reading) {
-	slices.SortFunc(readings, func(a, b Reading) int { return a.Compare(&b) })
+	slices.SortFunc(readings, CompareReadings)
 }
+
+// CompareReadings is Reading.Compare in the form that package slices takes.
+func CompareReadings(a, b Reading) int { return a.Compare(&b) }
 
 // AddGrowth adds to leaves the growth along one group's readings, which are in
 // order. The first is only the baseline. With undo, it subtracts that growth.
