@@ -2,7 +2,8 @@
 //
 // Each area of the API has a file that returns its routes. A route states who
 // may call it, and its handler returns an error. New puts the access checks in
-// front of the handlers, and turns their errors into problem details.
+// front of the handlers, refuses the parameters and bodies that openapi.yaml does
+// not give a route, and turns the handlers' errors into problem details.
 package api
 
 import (
@@ -63,6 +64,7 @@ func New(cfg Config, areas ...[]Route) http.Handler {
 		if route.Scope == "" {
 			panic("api: route " + route.Method + " " + route.Path + " states no scope")
 		}
+		route.Handle = described().operation(route.Method, route.Path).strict(route.Handle)
 		engine.Handle(route.Method, route.Path, cfg.serve(route))
 	}
 	engine.NoRoute(cfg.serve(Route{Scope: auth.Public, Handle: func(c *gin.Context) error {

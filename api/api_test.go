@@ -30,6 +30,9 @@ import (
 	"github.com/rollupd/rollupd/sdk/wire"
 )
 
+// withBody is the path of a call that is described as taking a body.
+const withBody = "/v1/keys"
+
 // skeleton is a keyless server with one handler, which a test supplies.
 type skeleton struct {
 	http.Handler
@@ -44,7 +47,7 @@ func newSkeleton(t *testing.T, handle func(*gin.Context) error) *skeleton {
 	require.NoError(t, err)
 	require.NoError(t, keys.Start(t.Context()))
 	s.Handler = New(Config{Auth: keys, Log: log}, []Route{
-		{Method: http.MethodPost, Path: "/x", Scope: auth.Admin, Handle: handle},
+		{Method: http.MethodPost, Path: withBody, Scope: auth.Admin, Handle: handle},
 		{Method: http.MethodGet, Path: "/s/:signCode", Scope: auth.Read, Handle: handle},
 	})
 	return s
@@ -82,7 +85,7 @@ func TestErrorsBecomeProblemDetails(t *testing.T) {
 	})
 	failWith := func(err error) *httptest.ResponseRecorder {
 		outcome = func() error { return err }
-		return s.call("POST", "/x", nil)
+		return s.call("POST", withBody, nil)
 	}
 	assert.Equal(t, wire.Problem{Type: "about:blank", Title: "Bad Request", Status: 400, Detail: "query: from: is odd", Field: "from"},
 		s.problem(400, failWith(fmt.Errorf("query: %w", fault.Field("from", "is odd")))))
@@ -93,12 +96,12 @@ func TestErrorsBecomeProblemDetails(t *testing.T) {
 	assert.Equal(t, "1", failWith(fault.New(fault.Unavailable, "down")).Header().Get("Retry-After"))
 	s.problem(503, failWith(context.Canceled))
 	s.problem(404, s.call("GET", "/nowhere", nil))
-	assert.Contains(t, s.problem(405, s.call("GET", "/x", nil)).Detail, "use POST")
+	assert.Contains(t, s.problem(405, s.call("GET", withBody, nil)).Detail, "use POST")
 	assert.Empty(t, s.log.String(), "a caller's mistake is not logged")
 
 	assert.NotContains(t, s.problem(500, failWith(errors.New("private cause"))).Detail, "private")
 	outcome = func() error { panic("private panic") }
-	assert.NotContains(t, s.problem(500, s.call("POST", "/x", nil)).Detail, "private")
+	assert.NotContains(t, s.problem(500, s.call("POST", withBody, nil)).Detail, "private")
 	assert.Contains(t, s.log.String(), "private cause")
 	assert.Contains(t, s.log.String(), "private panic")
 }
@@ -110,7 +113,7 @@ func TestErrorAfterTheFirstByteCutsTheReply(t *testing.T) {
 		return fault.New(fault.Unavailable, "SQL went away")
 	}))
 	defer server.Close()
-	response, err := server.Client().Post(server.URL+"/x", "", nil)
+	response, err := server.Client().Post(server.URL+withBody, "", nil)
 	require.NoError(t, err)
 	defer response.Body.Close()
 	_, err = io.ReadAll(response.Body)
@@ -135,7 +138,7 @@ func TestSignCodeInAPathIsUnescapedOnce(t *testing.T) {
 func TestKeylessServerRefusesForeignHostsAndCrossSiteWrites(t *testing.T) {
 	s := newSkeleton(t, func(c *gin.Context) error { return replyEmpty(c, nil) })
 	for _, host := range []string{"localhost", "LOCALHOST:1", "127.0.0.1:8080", "127.0.0.2", "[::1]:8080"} {
-		assert.Equal(t, 204, s.call("POST", "/x", nil, "Host", host).Code, host)
+		assert.Equal(t, 204, s.call("POST", withBody, nil, "Host", host).Code, host)
 	}
 	for _, host := range []string{"", "other.invalid", "localhost.other.invalid", "127.0.0.1.other.invalid:80", "192.0.2.1"} {
 		s.problem(403, s.call("GET", "/s/a", nil, "Host", host))
@@ -145,9 +148,9 @@ func TestKeylessServerRefusesForeignHostsAndCrossSiteWrites(t *testing.T) {
 		{"Origin", "http://other.invalid"}, {"Origin", "http://localhost:3000"}, {"Origin", "null"},
 		{"Sec-Fetch-Site", "cross-site"}, {"Sec-Fetch-Site", "same-site"},
 	} {
-		s.problem(403, s.call("POST", "/x", nil, header...))
+		s.problem(403, s.call("POST", withBody, nil, header...))
 	}
-	assert.Equal(t, 204, s.call("POST", "/x", nil, "Origin", "http://localhost:8080").Code)
+	assert.Equal(t, 204, s.call("POST", withBody, nil, "Origin", "http://localhost:8080").Code)
 }
 
 func TestRouteMustStateItsScope(t *testing.T) {
@@ -185,9 +188,9 @@ func TestBodyIsReadWholeOrRefused(t *testing.T) {
 	for _, size := range []int{0, 1, smallestBuffer - 1, smallestBuffer, unprovenBytes + 1, 4 << 20, limit, limit + 1} {
 		body := text[:size]
 		for how, got := range map[string]*httptest.ResponseRecorder{
-			"plain":   s.call("POST", "/x", bytes.NewReader(body)),
-			"chunked": s.call("POST", "/x", bufio.NewReader(bytes.NewReader(body))),
-			"gzip":    s.call("POST", "/x", bytes.NewReader(gzipOf(t, body)), "Content-Encoding", "gzip"),
+			"plain":   s.call("POST", withBody, bytes.NewReader(body)),
+			"chunked": s.call("POST", withBody, bufio.NewReader(bytes.NewReader(body))),
+			"gzip":    s.call("POST", withBody, bytes.NewReader(gzipOf(t, body)), "Content-Encoding", "gzip"),
 		} {
 			if size > limit {
 				assert.Contains(t, s.problem(413, got).Detail, "5.0 MiB")
@@ -201,18 +204,18 @@ func TestBodyIsReadWholeOrRefused(t *testing.T) {
 	flipped := bytes.Clone(packed)
 	flipped[len(flipped)-5] ^= 1 // in the checksum
 	for _, bad := range [][]byte{nil, text[:100], packed[:len(packed)/2], packed[:len(packed)-1], flipped, append(bytes.Clone(packed), 'x')} {
-		s.problem(400, s.call("POST", "/x", bytes.NewReader(bad), "Content-Encoding", "gzip"))
+		s.problem(400, s.call("POST", withBody, bytes.NewReader(bad), "Content-Encoding", "gzip"))
 	}
 	nothing := gzipOf(t, nil)
 	endless := bufio.NewReader(bytes.NewReader(bytes.Repeat(nothing, limit/len(nothing)+1)))
-	s.problem(413, s.call("POST", "/x", endless, "Content-Encoding", "gzip"))
-	s.problem(400, s.call("POST", "/x", nil, "Content-Encoding", "br"))
+	s.problem(413, s.call("POST", withBody, endless, "Content-Encoding", "gzip"))
+	s.problem(400, s.call("POST", withBody, nil, "Content-Encoding", "br"))
 	requireNoBodyHeld(t)
 
 	const held = maxBytesInFlight - 1<<20
 	require.True(t, bytesInFlight.TryAcquire(held))
-	s.problem(503, s.call("POST", "/x", bytes.NewReader(text[:2<<20])))
-	assert.Equal(t, 200, s.call("POST", "/x", bytes.NewReader(text[:100])).Code)
+	s.problem(503, s.call("POST", withBody, bytes.NewReader(text[:2<<20])))
+	assert.Equal(t, 200, s.call("POST", withBody, bytes.NewReader(text[:100])).Code)
 	bytesInFlight.Release(held)
 	requireNoBodyHeld(t)
 }
@@ -223,7 +226,7 @@ func TestJSONBodiesAreStrict(t *testing.T) {
 		got = wire.Alert{}
 		return replyEmpty(c, readJSON(c, &got))
 	})
-	post := func(body string) *httptest.ResponseRecorder { return s.call("POST", "/x", strings.NewReader(body)) }
+	post := func(body string) *httptest.ResponseRecorder { return s.call("POST", withBody, strings.NewReader(body)) }
 	assert.Equal(t, 204, post(" \n").Code)
 	assert.Equal(t, 204, post(`{"above": 9007199254740993.10, "group": {"a": 42, "b": null}}`).Code)
 	assert.Equal(t, wire.Alert{Above: "9007199254740993.10", Group: wire.Group{"a": new("42"), "b": nil}}, got)
@@ -269,7 +272,7 @@ func TestServerDropsAClientThatNeverFinishesItsBody(t *testing.T) {
 	conn, err := net.Dial("tcp", strings.TrimPrefix(server.URL(), "http://"))
 	require.NoError(t, err)
 	defer conn.Close()
-	fmt.Fprint(conn, "POST /x HTTP/1.1\r\nHost: localhost\r\nContent-Length: 100\r\n\r\n{")
+	fmt.Fprint(conn, "POST "+withBody+" HTTP/1.1\r\nHost: localhost\r\nContent-Length: 100\r\n\r\n{")
 	answer, err := io.ReadAll(conn)
 	require.NoError(t, err)
 	assert.Contains(t, string(answer), "did not arrive")

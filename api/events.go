@@ -9,6 +9,7 @@ import (
 	"github.com/rollupd/rollupd/internal/auth"
 	"github.com/rollupd/rollupd/internal/event"
 	"github.com/rollupd/rollupd/internal/export"
+	"github.com/rollupd/rollupd/internal/fault"
 	"github.com/rollupd/rollupd/internal/query"
 	"github.com/rollupd/rollupd/sdk/wire"
 )
@@ -43,9 +44,6 @@ func EventRoutes(queries *query.Service, amends *amend.Service) []Route {
 }
 
 func getEvents(c *gin.Context, queries *query.Service) error {
-	if err := onlyParameters(c, "messageId", "from", "to", "filter", "order", "limit", "cursor", "format"); err != nil {
-		return err
-	}
 	request := query.EventRequest{
 		SignCode: signCode(c), MessageIDs: c.QueryArray("messageId"), Filter: c.QueryArray("filter"),
 		From: c.Query("from"), To: c.Query("to"), Order: c.Query("order"), Limit: c.Query("limit"), Cursor: c.Query("cursor"),
@@ -55,6 +53,9 @@ func getEvents(c *gin.Context, queries *query.Service) error {
 		return err
 	}
 	if format == "" {
+		if len(request.MessageIDs) > 0 && (request.From != "" || request.To != "" || len(request.Filter) > 0) {
+			return fault.Field("messageId", "gives every copy of an id, so from, to and filter cannot go with it")
+		}
 		list, err := queries.Events(c.Request.Context(), request)
 		return reply(c, http.StatusOK, list, err)
 	}

@@ -5,7 +5,9 @@ info:
   description: >-
     Exact hour, day and month totals from a flow of events. Decimals are strings in plain notation
     with no trailing zeros. Times are RFC 3339, those of a series in its zone. Errors are RFC 9457
-    problem details. A key with the `admin` scope may do everything.
+    problem details. A key with the `admin` scope may do everything. A call gets 400 for a parameter,
+    body or member that is not described here, for a parameter that is empty, and for one that is
+    repeated and is no array.
 servers:
   - url: /
 security:
@@ -74,6 +76,7 @@ paths:
         - name: search
           in: query
           description: A part of the signCode or title, in any letter case.
+          allowEmptyValue: true
           schema: {type: string}
         - name: limit
           in: query
@@ -222,9 +225,9 @@ paths:
       tags: [Events]
       summary: Look up or export events
       description: >-
-        By `messageId` it gives every copy, newest first. By time it gives the counted events. CSV and
-        NDJSON give all counted events of the range, in no order, in a form that `rollupd import` reads.
-        Needs the `read` scope.
+        By `messageId` it gives every copy, newest first, and takes no range or filter. By time it gives
+        the counted events. CSV and NDJSON give all counted events of the range, in no order, in a form
+        that `rollupd import` reads. Needs the `read` scope.
       parameters:
         - name: messageId
           in: query
@@ -741,6 +744,11 @@ paths:
       summary: Open the chart page
       description: Needs no key.
       security: []
+      parameters:
+        - name: view
+          in: query
+          description: The view to show, as parameters that only the page's scripts read.
+          schema: {type: object, additionalProperties: true}
       responses:
         "200":
           description: The page.
@@ -800,6 +808,7 @@ components:
       name: cursor
       in: query
       description: The `next` of the page before.
+      allowEmptyValue: true
       schema: {type: string}
 
   headers:

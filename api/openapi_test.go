@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/rollupd/rollupd/internal/auth"
 	"github.com/rollupd/rollupd/sdk/wire"
 )
 
@@ -25,21 +26,64 @@ func loadDescription(t *testing.T) *openapi3.T {
 	return doc
 }
 
-// Routes are read from the source, so that a new area cannot be left out of this test.
-func TestEveryRouteIsDescribedWithItsScope(t *testing.T) {
+// source is a file of this package, and the routes that it declares.
+type source struct {
+	name, text string
+	routes     []Route
+}
+
+// readSources finds the routes in the source, so that a new area cannot be left out of a test.
+func readSources(t *testing.T) (sources []source) {
+	t.Helper()
 	route := regexp.MustCompile(`Method: http\.Method(\w+), Path: "([^"]+)", Scope: auth\.(\w+)|publicGet\("([^"]+)"`)
-	parameter := regexp.MustCompile(`[:*](\w+)`)
 	files, err := filepath.Glob("*.go")
 	require.NoError(t, err)
-	var served, described []string
 	for _, file := range slices.DeleteFunc(files, func(name string) bool { return strings.HasSuffix(name, "_test.go") }) {
-		source, err := os.ReadFile(file)
+		text, err := os.ReadFile(file)
 		require.NoError(t, err)
-		for _, m := range route.FindAllStringSubmatch(string(source), -1) {
+		s := source{name: file, text: string(text)}
+		for _, m := range route.FindAllStringSubmatch(s.text, -1) {
 			if m[4] != "" {
 				m = []string{"", "Get", m[4], "Public"}
 			}
-			served = append(served, strings.ToUpper(m[1])+" "+parameter.ReplaceAllString(m[2], "{$1}")+" "+strings.ToLower(m[3]))
+			s.routes = append(s.routes, Route{Method: strings.ToUpper(m[1]), Path: m[2], Scope: auth.Scope(strings.ToLower(m[3]))})
+		}
+		if len(s.routes) > 0 {
+			sources = append(sources, s)
+		}
+	}
+	return sources
+}
+
+// A parameter that is described and not read would be passed over in silence.
+func TestHandlersReadTheParametersAndBodiesThatAreDescribed(t *testing.T) {
+	reading := regexp.MustCompile(`Query(Array)?\("(\w+)"|flag\(c, "(\w+)"`)
+	for _, s := range readSources(t) {
+		read, taken, bodies := map[string]bool{}, map[string]bool{}, 0
+		for _, m := range reading.FindAllStringSubmatch(strings.ReplaceAll(s.text, "exportFormat(c)", `Query("format"`), -1) {
+			read[m[2]+m[3]] = m[1] == "Array"
+		}
+		for _, route := range s.routes {
+			op := described().operation(route.Method, route.Path)
+			for _, p := range op.Parameters {
+				if route.Path != "/" {
+					taken[p.Name] = p.Schema.Type == "array"
+				}
+			}
+			if op.RequestBody != nil {
+				bodies++
+			}
+		}
+		assert.Equal(t, taken, read, "the parameters of %s, and whether each is a list", s.name)
+		assert.Equal(t, bodies, strings.Count(s.text, "readJSON(")+strings.Count(s.text, "readBody("), "the bodies of %s", s.name)
+	}
+}
+
+func TestEveryRouteIsDescribedWithItsScope(t *testing.T) {
+	var served, described []string
+	for _, s := range readSources(t) {
+		for _, route := range s.routes {
+			served = append(served, route.Method+" "+pathParameter.ReplaceAllString(route.Path, "{$1}")+" "+string(route.Scope))
 		}
 	}
 	scope := regexp.MustCompile("Needs the `(\\w+)` scope")

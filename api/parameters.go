@@ -2,6 +2,8 @@ package api
 
 import (
 	"cmp"
+	"fmt"
+	"maps"
 	"net/url"
 	"slices"
 	"strconv"
@@ -12,6 +14,47 @@ import (
 	"github.com/rollupd/rollupd/internal/export"
 	"github.com/rollupd/rollupd/internal/fault"
 )
+
+// strict refuses a request with anything that handle would not read. Passing over
+// a misspelt filter or a dryRun would do more than the caller asked for.
+func (op operation) strict(handle func(*gin.Context) error) func(*gin.Context) error {
+	return func(c *gin.Context) error {
+		if err := op.checkQuery(c.Request.URL.RawQuery); err != nil {
+			return err
+		}
+		// Some clients send {} with every call, and that asks for nothing.
+		if op.RequestBody == nil && c.Request.ContentLength != 0 && readJSON(c, &struct{}{}) != nil {
+			return fault.New(fault.Invalid, "this call takes no body, and nothing was done; send it without one")
+		}
+		return handle(c)
+	}
+}
+
+func (op operation) checkQuery(query string) error {
+	// In OpenAPI, an object stands for parameters of any name.
+	if query == "" || slices.ContainsFunc(op.Parameters, func(p parameter) bool { return p.Schema.Type == "object" }) {
+		return nil
+	}
+	given, err := url.ParseQuery(query)
+	if err != nil {
+		return fault.New(fault.Invalid, "the query string cannot be read (%w); percent-encode its values", err)
+	}
+	for _, name := range slices.Sorted(maps.Keys(given)) {
+		at := slices.IndexFunc(op.Parameters, func(p parameter) bool { return p.Name == name })
+		if at < 0 {
+			return fault.Field(fmt.Sprintf("%.60s", name), "this call has no such parameter; it takes %s", op.parameterNames())
+		}
+		p, values := op.Parameters[at], given[name]
+		bareFlag := p.Schema.Type == "boolean" && slices.Contains(strings.Split(query, "&"), name)
+		switch {
+		case len(values) > 1 && p.Schema.Type != "array":
+			return fault.Field(name, "is given %d times; give it once", len(values))
+		case slices.Contains(values, "") && !p.AllowEmptyValue && !bareFlag:
+			return fault.Field(name, "is empty; give it a value, or leave it out")
+		}
+	}
+	return nil
+}
 
 // flag reads a parameter that is true or false. A bare name is true.
 func flag(c *gin.Context, name string) (bool, error) {
@@ -24,21 +67,6 @@ func flag(c *gin.Context, name string) (bool, error) {
 		return false, fault.Field(name, "%.40q is not true or false", text)
 	}
 	return given && value, nil
-}
-
-// onlyParameters refuses any other parameter. A misspelt filter or range would
-// otherwise give a wider total than the caller asked for.
-func onlyParameters(c *gin.Context, known ...string) error {
-	given, err := url.ParseQuery(c.Request.URL.RawQuery)
-	if err != nil {
-		return fault.New(fault.Invalid, "the query string cannot be read (%w); percent-encode its values", err)
-	}
-	for name := range given {
-		if !slices.Contains(known, name) {
-			return fault.New(fault.Invalid, "%.60q is not a parameter of this call, which takes %s", name, strings.Join(known, ", "))
-		}
-	}
-	return nil
 }
 
 // exportFormat returns "csv" or "ndjson", and "" for JSON.

@@ -24,16 +24,13 @@ func RollupRoutes(queries *query.Service) []Route {
 }
 
 func getRollups(c *gin.Context, queries *query.Service) error {
-	err := onlyParameters(c, "granularity", "from", "to", "timezone", "groupBy", "filter", "fill", "top", "cursor", "format")
+	fill, err := flag(c, "fill")
 	if err != nil {
 		return err
 	}
 	request := query.Request{
 		SignCode: signCode(c), Granularity: c.Query("granularity"), From: c.Query("from"), To: c.Query("to"), Timezone: c.Query("timezone"),
-		GroupBy: c.QueryArray("groupBy"), Filter: c.QueryArray("filter"), Top: c.Query("top"), Cursor: c.Query("cursor"),
-	}
-	if request.Fill, err = flag(c, "fill"); err != nil {
-		return err
+		GroupBy: c.QueryArray("groupBy"), Filter: c.QueryArray("filter"), Fill: fill, Top: c.Query("top"), Cursor: c.Query("cursor"),
 	}
 	format, err := exportFormat(c)
 	if err != nil {
