@@ -86,7 +86,7 @@ func (t *Table) headerIndex(rows []Row) int {
 				expected++
 			}
 		}
-		if slices.ContainsFunc(row.Cells, spelling.LooksLikeTime) || numbers > 0 && expected == 0 || row.Filled() < 2 && !oneColumn {
+		if slices.ContainsFunc(row.Cells, spelling.LooksLikeTime) || (numbers > 0 || errors.Is(row.Problem, ErrNoResult)) && expected == 0 || row.Filled() < 2 && !oneColumn {
 			continue
 		}
 		// A note such as "Time,12:00" has an expected name, but is narrower than the data.

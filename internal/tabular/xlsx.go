@@ -22,22 +22,27 @@ type sheet struct {
 	// dated has the columns whose numbers are shown as dates or times, and
 	// logical those whose 0 and 1 are shown as FALSE and TRUE.
 	dated, logical map[int]bool
+	lost           []lostCell
 }
 
 func (t *Table) openWorkbook() error {
+	lost, err := checkWorkbook(t.input)
+	if err != nil {
+		return err
+	}
 	book, err := excelize.OpenFile(t.input.file.Name())
 	if err != nil {
-		return fmt.Errorf("is not a readable xlsx file (unpack a zip archive first): %w", err)
+		return fmt.Errorf("is not a readable xlsx file: %w", err)
 	}
 	t.Format, t.release = XLSX, book.Close
-	if t.Sheet, err = chooseSheet(book, t.options.Sheet); err != nil {
+	if t.Sheet, err = chooseSheet(book, t.options.Sheet, lost); err != nil {
 		return err
 	}
 	s, err := openSheet(book, t.Sheet)
 	if err != nil {
 		return err
 	}
-	t.read = s.values
+	s.lost, t.read = lost[t.Sheet], s.values
 	rows, err := firstRows(t.read)
 	if err != nil {
 		return err
@@ -47,7 +52,7 @@ func (t *Table) openWorkbook() error {
 
 // chooseSheet takes the only visible sheet that has a table, preferring
 // tables with dates. Among several it does not choose: totals would be short.
-func chooseSheet(book *excelize.File, wanted string) (string, error) {
+func chooseSheet(book *excelize.File, wanted string, lost map[string][]lostCell) (string, error) {
 	names := book.GetSheetList()
 	if wanted != "" {
 		if at := slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(name, wanted) }); at >= 0 {
@@ -65,6 +70,7 @@ func chooseSheet(book *excelize.File, wanted string) (string, error) {
 		if err != nil {
 			continue // a sheet that holds only a chart
 		}
+		s.lost = lost[name]
 		rows, err := firstRows(s.values)
 		if err != nil {
 			return "", err
@@ -91,6 +97,8 @@ func tableRank(rows []Row) (rank int) {
 	for _, row := range rows {
 		at := slices.IndexFunc(row.Cells, spelling.LooksLikeTime)
 		switch {
+		case row.Problem != nil && (at >= 0 || row.Filled() == 0): // What has no result may be either.
+			return 3
 		case at < 0:
 			rank = max(rank, 1)
 		case slices.ContainsFunc(row.Cells[:at], spelling.LooksLikeNumber) || slices.ContainsFunc(row.Cells[at+1:], spelling.LooksLikeNumber):
@@ -153,11 +161,16 @@ func (s *sheet) read(stored bool, yield func(*Row) error) error {
 	}
 	defer rows.Close()
 	var row Row
+	lost := s.lost
 	for row.Line = 1; rows.Next(); row.Line++ {
 		if row.Cells, err = rows.Columns(excelize.Options{RawCellValue: stored}); err != nil {
 			return fmt.Errorf("row %d: %w", row.Line, err)
 		}
-		if tidy(row.Cells) {
+		row.Problem = nil
+		if len(lost) > 0 && int(lost[0].row) == row.Line {
+			row.Problem, lost = lost[0].problem(&row), lost[1:]
+		}
+		if tidy(row.Cells) || row.Problem != nil {
 			if err := yield(&row); err != nil {
 				return err
 			}
