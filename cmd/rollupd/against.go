@@ -36,6 +36,9 @@ func (c *reconcileCmd) compare(ctx context.Context, server *client.Client, con *
 		if m.Line > 0 {
 			line = fmt.Sprint(m.Line)
 		}
+		if m.Line > 0 && len(c.Against) > 1 {
+			line = m.File + ":" + line
+		}
 		if t.row(m.SignCode, m.MessageID, line, m.Kind, m.Detail); rows%1000 == 0 {
 			return t.Flush()
 		}

@@ -58,7 +58,7 @@ type importCmd struct {
 
 func (*importCmd) Help() string {
 	return "Importing a file again counts nothing twice, so after an interruption just run it again. " +
-		"Exits with 1 if any row was rejected.\n\n" + examples(
+		"Exits with 1 if any row was rejected, as is one whose id is counted with other content.\n\n" + examples(
 		"rollupd import orders.csv --sign-code orders --dry-run",
 		"rollupd import rides.csv --sign-code rides --map value=cnt --map timestamp=day+hr",
 		"rollupd import load.xlsx --sign-code load --timezone Europe/Berlin",

@@ -16,10 +16,17 @@ import (
 	"github.com/rollupd/rollupd/internal/tabular"
 )
 
+// origin is where a row is.
+type origin struct {
+	file *file
+	line int
+	// row numbers the rows of all files. A line of JSON may hold many.
+	row int64
+}
+
 // record is a row as an event. It is valid until the next.
 type record struct {
-	file   string
-	line   int
+	origin
 	target *target
 	event.Event
 }
@@ -32,9 +39,10 @@ func (s skip) Error() string { return string(s) }
 // errElsewhere marks a row that belongs to another series or another pass.
 var errElsewhere = errors.New("not wanted in this pass")
 
-// each yields the events of all files in order, and tallies the other rows.
-func (s *Source) each(ctx context.Context, tally *Tally, yield func(*record) error) error {
-	for _, f := range s.files {
+// eachRecord yields the files' events in order, and tallies the other rows. It
+// leaves out those that the tally has rejected already.
+func eachRecord(ctx context.Context, files []*file, tally *Tally, yield func(*record) error) error {
+	for _, f := range files {
 		if err := f.each(ctx, tally, yield); err != nil {
 			return err
 		}
@@ -43,7 +51,8 @@ func (s *Source) each(ctx context.Context, tally *Tally, yield func(*record) err
 }
 
 func (f *file) each(ctx context.Context, tally *Tally, yield func(*record) error) error {
-	c := &converter{file: f, record: record{file: f.name}, fields: f.planFields(), clocks: clocks{file: f}, valueMark: f.marks[f.value]}
+	c := &converter{file: f, fields: f.planFields(), clocks: clocks{file: f}, valueMark: f.marks[f.value]}
+	f.fieldNames = c.fields.names()
 	passes := 1
 	if f.id == nil {
 		c.contents = newContentIDs(f.rows)
@@ -57,8 +66,11 @@ func (f *file) each(ctx context.Context, tally *Tally, yield func(*record) error
 		c.rowsSeen = 0
 		err := f.table.Each(ctx, func(row *tabular.Row) error {
 			c.rowsSeen++
+			c.record.origin = origin{f, row.Line, f.rowsBefore + c.rowsSeen}
 			err := c.convert(ctx, row)
 			switch {
+			case err == nil && tally.rejects(c.record.row):
+				tally.Read++
 			case err == nil:
 				tally.Read++
 				return yield(&c.record)
@@ -66,7 +78,7 @@ func (f *file) each(ctx context.Context, tally *Tally, yield func(*record) error
 				return f.fault(c.clocks.failed)
 			case pass == 0 && !errors.Is(err, errElsewhere):
 				tally.Read++
-				tally.note(f.name, row.Line, err)
+				tally.note(c.record.origin, err)
 			}
 			return nil
 		})
@@ -100,7 +112,7 @@ func (c *converter) convert(ctx context.Context, row *tabular.Row) (err error) {
 		return err
 	}
 	r := &c.record
-	r.line, r.target, r.Event = row.Line, target, event.Event{Time: stamp.Time}
+	r.target, r.Event = target, event.Event{Time: stamp.Time}
 	if stamp.Local {
 		if r.Time.Sec, err = c.clocks.resolve(ctx, target, stamp); err != nil {
 			return c.badTime(row, err)
@@ -118,7 +130,9 @@ func (c *converter) convert(ctx context.Context, row *tabular.Row) (err error) {
 	if err := c.readRevision(row.Cell(c.revision)); err != nil {
 		return err
 	}
-	c.object = c.fields.appendObject(c.object[:0], row)
+	if c.object, err = c.fields.appendObject(c.object[:0], row, &r.Event); err != nil {
+		return err
+	}
 	if r.Fields = c.object; len(r.Fields) > event.MaxBytes {
 		return fmt.Errorf("has %d bytes of fields; the limit for an event is %d", len(r.Fields), event.MaxBytes)
 	}
@@ -134,7 +148,7 @@ func (f *file) place(row *tabular.Row) (*target, spelling.Stamp, error) {
 	if f.signCode == none || f.ignoreSignCode {
 		signCode = f.settings.signCode
 	}
-	stamp, err := f.stampOf(row)
+	stamp, err := f.stampOf(row, f.timeFormat)
 	if err != nil {
 		return nil, stamp, f.badTime(row, err)
 	}
@@ -153,15 +167,22 @@ func joined(row *tabular.Row, columns []int, separator string) string {
 	return text
 }
 
-func (f *file) stampOf(row *tabular.Row) (spelling.Stamp, error) {
+func (f *file) stampOf(row *tabular.Row, format spelling.TimeFormat) (spelling.Stamp, error) {
 	date := strings.TrimSpace(joined(row, f.date, "-"))
 	if date == "" {
 		return spelling.Stamp{}, errors.New("is empty")
 	}
-	stamp, err := f.timeFormat.Parse(date)
-	if err != nil || len(f.clock) == 0 {
-		return stamp, err
+	stamp, err := format.Parse(date)
+	if err == nil && len(f.clock) > 0 {
+		stamp, err = stamp.AddClock(f.clockOf(row))
 	}
+	if err == nil && stamp.Local && f.zone != none {
+		return f.inZone(row, stamp)
+	}
+	return stamp, err
+}
+
+func (f *file) clockOf(row *tabular.Row) string {
 	clock := row.Cell(f.clock[0])
 	if f.compactClock && spelling.IsDigits(clock) {
 		clock = padded(clock, max(4, len(clock)+len(clock)%2))
@@ -169,7 +190,7 @@ func (f *file) stampOf(row *tabular.Row) (spelling.Stamp, error) {
 	for _, column := range f.clock[1:] {
 		clock += ":" + padded(row.Cell(column), 2)
 	}
-	return stamp.AddClock(clock)
+	return clock
 }
 
 func padded(digits string, size int) string {
@@ -194,6 +215,8 @@ func (c *converter) whyNotData(row *tabular.Row) skip {
 	first, date := row.Cells[slices.IndexFunc(row.Cells, func(cell string) bool { return cell != "" })], row.Cell(c.date[0])
 	switch {
 	case slices.ContainsFunc(row.Cells, spelling.LooksLikeTime) && hasDigit(date):
+		return ""
+	case errors.Is(row.Problem, tabular.ErrNoResult) && !slices.ContainsFunc(row.Cells, totalWord.MatchString):
 		return ""
 	case strings.HasPrefix(first, "```") || strings.HasPrefix(first, "# ") || row.Filled() == 1 && (first[0] == '#' || strings.Contains(first, " ")) && !hasDigit(first[:1]):
 		return "is a note"
@@ -225,6 +248,8 @@ func (c *converter) readValue(row *tabular.Row) error {
 		return asText()
 	case spelling.IsBlank(cell) && (need.optional || c.eventForm && need.text):
 		return nil
+	case spelling.IsBlank(cell) && c.eventForm && slices.ContainsFunc(c.fields.kept, func(f field) bool { return f.resembles == roleValue && row.Cell(f.column) != "" }):
+		return errors.New("value: is given only in another letter case; name that member with --map value=NAME")
 	case spelling.IsBlank(cell):
 		return skip("has no value")
 	}

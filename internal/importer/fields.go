@@ -3,6 +3,7 @@ package importer
 import (
 	"cmp"
 	"encoding/binary"
+	"fmt"
 	"maps"
 	"regexp"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/text/unicode/norm"
 
+	"github.com/rollupd/rollupd/internal/event"
 	"github.com/rollupd/rollupd/internal/spelling"
 	"github.com/rollupd/rollupd/internal/tabular"
 )
@@ -18,8 +20,13 @@ import (
 // field is a column that stays with the event.
 type field struct {
 	column int
+	name   string
 	// prefix is its name as JSON, with the colon.
 	prefix []byte
+	// resembles is the reserved member that it is named like, in another letter case.
+	resembles string
+	// declared means that a series uses it.
+	declared bool
 	// key is its name in a row's content, which no renaming changes.
 	key string
 	// mark is 0 unless it is a column of numbers.
@@ -84,11 +91,28 @@ func (f *file) planFields() fieldPlan {
 			}
 			taken[name] = true
 		}
-		item.prefix = append(appendString(nil, name), ':')
+		item.name, item.prefix = name, append(appendString(nil, name), ':')
+		if at := slices.IndexFunc(roles, func(role string) bool { return strings.EqualFold(role, name) }); at >= 0 {
+			item.resembles, item.declared = roles[at], declared[item.key] == name
+		}
 		plan.kept = append(plan.kept, item)
 	}
 	slices.SortStableFunc(plan.content, func(a, b field) int { return strings.Compare(a.key, b.key) })
 	return plan
+}
+
+func (p *fieldPlan) names() (names []string) {
+	for _, f := range p.kept {
+		names = append(names, f.name)
+	}
+	return names
+}
+
+// lacks reports whether an event goes without a reserved member. The server
+// then takes a field of a like name for a misspelling of it.
+func lacks(e *event.Event, member string) bool {
+	return member == roleValue && e.ValueKind == event.NoValue || member == roleRevision && e.Revision == 0 ||
+		member == roleLogic && len(e.Logic) == 0 || member == roleTransfer && len(e.Transfer) == 0
 }
 
 func appendString(dst []byte, text string) []byte {
@@ -96,8 +120,8 @@ func appendString(dst []byte, text string) []byte {
 	return dst
 }
 
-// appendObject appends the fields as a JSON object. An empty cell is left out.
-func (p *fieldPlan) appendObject(dst []byte, row *tabular.Row) []byte {
+// appendObject appends e's fields as a JSON object. An empty cell is left out.
+func (p *fieldPlan) appendObject(dst []byte, row *tabular.Row, e *event.Event) ([]byte, error) {
 	separator := byte('{')
 	for i := range p.kept {
 		f := &p.kept[i]
@@ -105,7 +129,15 @@ func (p *fieldPlan) appendObject(dst []byte, row *tabular.Row) []byte {
 		if cell == "" && kind == tabular.Absent {
 			continue
 		}
-		dst, separator = append(append(dst, separator), f.prefix...), ','
+		dst, separator = append(dst, separator), ','
+		switch {
+		case f.resembles == "" || !lacks(e, f.resembles):
+			dst = append(dst, f.prefix...)
+		case f.declared:
+			return dst, fmt.Errorf("the series' field %q would be taken for a misspelt %s; give it another name in the series and with --map", f.name, f.resembles)
+		default:
+			dst = append(append(dst, `"_`...), f.prefix[1:]...)
+		}
 		if !p.typed {
 			cell, kind = p.interpret(f, cell)
 		}
@@ -119,9 +151,9 @@ func (p *fieldPlan) appendObject(dst []byte, row *tabular.Row) []byte {
 		}
 	}
 	if separator == '{' {
-		return dst
+		return dst, nil
 	}
-	return append(dst, '}')
+	return append(dst, '}'), nil
 }
 
 // interpret gives a type to a cell that has none. 007 and 1.10 stay text, so

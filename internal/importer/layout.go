@@ -21,10 +21,10 @@ type layout struct {
 	// clock, as hour and minute.
 	id, date, clock                            []int
 	signCode, value, revision, logic, transfer int
+	// zone holds the zone of each row's local time.
+	zone int
 	// renamed has the field names that --map gave to other columns.
 	renamed map[int]string
-	// idGuessed means that only its name suggests the id column.
-	idGuessed bool
 	// eventForm means that the rows are events as the API takes them.
 	eventForm bool
 	// compactClock means that the clock column writes 01:30 as 130.
@@ -34,14 +34,15 @@ type layout struct {
 }
 
 func (f *file) findLayout() error {
-	f.renamed = map[int]string{}
+	f.renamed, f.zone = map[int]string{}, none
 	mapped := map[string][]int{}
 	for _, field := range slices.Sorted(maps.Keys(f.settings.mapping)) {
 		columns, err := f.mappedColumns(field)
 		if err != nil {
 			return err
 		}
-		if mapped[field] = columns; !slices.Contains(roles, field) {
+		mapped[field] = columns
+		if columns != nil && !slices.Contains(roles, field) {
 			f.renamed[columns[0]] = field
 		}
 	}
@@ -66,7 +67,6 @@ func (f *file) findLayout() error {
 	}
 	if _, found := mapped[roleID]; !found {
 		mapped[roleID] = f.guessID(free)
-		f.idGuessed = mapped[roleID] != nil
 	}
 	if mapped[roleTime] == nil {
 		mapped[roleTime] = f.guessYearMonthDay()
@@ -82,6 +82,11 @@ func (f *file) findLayout() error {
 	if _, given := f.settings.mapping[roleTime]; !given && !f.eventForm {
 		mapped[roleTime] = append(mapped[roleTime], f.guessClock(mapped[roleTime][0], free)...)
 	}
+	f.splitTime(mapped[roleTime])
+	if err := f.findZone(mapped[zoneField]); err != nil {
+		return err
+	}
+	mapped[zoneField] = []int{f.zone}
 	if _, found := mapped[roleValue]; !found && !f.eventForm {
 		mapped[roleValue], f.noValue = f.guessValue(free)
 	}
@@ -89,7 +94,6 @@ func (f *file) findLayout() error {
 	one := func(role string) int { return append(mapped[role], none)[0] }
 	f.id, f.signCode, f.value = mapped[roleID], one(roleSignCode), one(roleValue)
 	f.revision, f.logic, f.transfer = one(roleRevision), one(roleLogic), one(roleTransfer)
-	f.splitTime(mapped[roleTime])
 	if f.revision != none && f.id == nil {
 		return errors.New("has revisions but no id by which to find what they replace; add --map messageId=COLUMN, or --map revision= to keep them as a field")
 	}
@@ -196,6 +200,10 @@ func (f *file) checkAboveHeader() error {
 func (f *file) listColumns() string {
 	const most = 60
 	var list strings.Builder
+	// Bad rows give no clue to the columns, and so may be why none was found.
+	if at := slices.IndexFunc(f.table.Sample, func(row tabular.Row) bool { return row.Problem != nil }); at >= 0 {
+		fmt.Fprintf(&list, ". Line %d: %v", f.table.Sample[at].Line, f.table.Sample[at].Problem)
+	}
 	list.WriteString(". Its columns are:")
 	for column, c := range f.table.Columns[:min(most, len(f.table.Columns))] {
 		example := ""

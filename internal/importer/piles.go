@@ -1,121 +1,86 @@
 package importer
 
 import (
-	"bufio"
-	"bytes"
-	"cmp"
 	"context"
-	"encoding/binary"
+	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
-	"slices"
-	"strconv"
-
-	"github.com/zeebo/xxh3"
-
-	"github.com/rollupd/rollupd/internal/event"
 )
 
-// A pile of 100,000 events takes about 30 MB to sort. Past maxPiles open files,
-// which is 50 million events on each side, the piles grow instead.
-const (
-	eventsPerPile = 100_000
-	maxPiles      = 1000
-)
+// chunkBytes is how much of a pile stays in memory.
+const chunkBytes = 16 << 10
 
-// piles spreads events over temporary files by their ids, so that all copies
-// of an id can be brought together a pile at a time.
+// piles spreads records by a hash, so that those with the same hash can be
+// brought together a pile at a time. All piles share one temporary file, which
+// a small job never needs.
 type piles struct {
-	dir     string
-	files   []*os.File
-	writers []*bufio.Writer
+	piles []pile
+	file  *os.File
+	size  int64
 }
 
-// copyOf is an event from a line of a file, or from the server if line is 0.
-type copyOf struct {
-	series, line int
-	event.Event
+type pile struct {
+	stored []chunk
+	tail   []byte
 }
 
-func newPiles(events int64) (*piles, error) {
-	dir, err := os.MkdirTemp("", "rollupd-compare-*")
-	if err != nil {
-		return nil, err
+type chunk struct{ offset, size int64 }
+
+func newPiles(n int64) *piles { return &piles{piles: make([]pile, n)} }
+
+func (p *piles) add(hash uint64, record []byte) (err error) {
+	to := &p.piles[hash%uint64(len(p.piles))]
+	if len(to.tail)+len(record) > chunkBytes {
+		err = p.store(to)
 	}
-	p := &piles{dir: dir}
-	for i := range min(events/eventsPerPile+1, maxPiles) {
-		file, err := os.Create(filepath.Join(dir, strconv.FormatInt(i, 10)))
-		if err != nil {
-			p.discard()
-			return nil, err
-		}
-		p.files, p.writers = append(p.files, file), append(p.writers, bufio.NewWriterSize(file, 32<<10))
-	}
-	return p, nil
-}
-
-func (p *piles) discard() {
-	for _, file := range p.files {
-		_ = file.Close()
-	}
-	_ = os.RemoveAll(p.dir)
-}
-
-func (p *piles) add(series, line int, e *event.Event) error {
-	w := p.writers[xxh3.HashSeed(e.ID, uint64(series))%uint64(len(p.writers))]
-	_, err := w.Write(e.AppendPacked(binary.AppendUvarint(binary.AppendUvarint(w.AvailableBuffer(), uint64(series)), uint64(line))))
+	to.tail = append(to.tail, record...)
 	return err
 }
 
-// each yields the copies of each id, in the order in which they were added.
-func (p *piles) each(ctx context.Context, yield func([]copyOf) error) error {
-	var reader event.Reader
-	var copies []copyOf
-	for i, file := range p.files {
-		if err := cmp.Or(ctx.Err(), p.writers[i].Flush()); err != nil {
-			return err
+func (p *piles) store(from *pile) (err error) {
+	if p.file == nil {
+		if p.file, err = os.CreateTemp("", "rollupd-ids-*"); err != nil {
+			return fmt.Errorf("keep the ids in %s: %w", os.TempDir(), err)
 		}
-		data, err := os.ReadFile(file.Name())
-		if err != nil {
-			return err
-		}
-		reader.Reset()
-		for copies = copies[:0]; len(data) > 0; {
-			series, a := binary.Uvarint(data)
-			line, b := binary.Uvarint(data[a:])
-			one := copyOf{series: int(series), line: int(line)}
-			n, err := reader.Read(data[a+b:], &one.Event)
-			if err != nil {
-				return fmt.Errorf("read back %s: %w", file.Name(), err)
+		// Where an open file can lose its name, even a killed process leaves nothing behind.
+		_ = os.Remove(p.file.Name())
+	}
+	if _, err := p.file.Write(from.tail); err != nil {
+		return fmt.Errorf("keep the ids in %s: %w", os.TempDir(), err)
+	}
+	size := int64(len(from.tail))
+	from.stored, from.tail = append(from.stored, chunk{p.size, size}), from.tail[:0]
+	p.size += size
+	return nil
+}
+
+// each gives read the records of one pile, in order and many at a time, and
+// then calls done before it goes on to the next pile.
+func (p *piles) each(ctx context.Context, read func(records []byte) error, done func() error) error {
+	for _, one := range p.piles {
+		for _, c := range one.stored {
+			records := make([]byte, c.size)
+			if _, err := p.file.ReadAt(records, c.offset); err != nil {
+				return err
 			}
-			copies, data = append(copies, one), data[a+b+n:]
+			if err := read(records); err != nil {
+				return err
+			}
 		}
-		if err := eachID(copies, yield); err != nil {
+		if err := errors.Join(ctx.Err(), read(one.tail)); err != nil {
+			return err
+		}
+		if err := done(); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func eachID(copies []copyOf, yield func([]copyOf) error) error {
-	byID := func(a, b int) int {
-		return cmp.Or(copies[a].series-copies[b].series, bytes.Compare(copies[a].ID, copies[b].ID))
+func (p *piles) discard() {
+	if p.file != nil {
+		_ = p.file.Close()
+		_ = os.Remove(p.file.Name())
 	}
-	order := make([]int, len(copies))
-	for i := range order {
-		order[i] = i
-	}
-	slices.SortFunc(order, func(a, b int) int { return cmp.Or(byID(a, b), a-b) })
-	var same []copyOf
-	for i, at := range order {
-		if same = append(same, copies[at]); i+1 < len(order) && byID(at, order[i+1]) == 0 {
-			continue
-		}
-		if err := yield(same); err != nil {
-			return err
-		}
-		same = same[:0]
-	}
-	return nil
+	*p = piles{}
 }

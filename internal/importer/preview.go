@@ -47,36 +47,25 @@ func (s *Source) Preview(ctx context.Context, server *client.Client) (*Preview, 
 	if err := s.bindIfKnown(ctx, server); err != nil {
 		return nil, err
 	}
-	type total struct {
-		events   int64
-		sum      decimal.Decimal
-		from, to event.Time
-		target   *target
-	}
 	p := &Preview{Readings: s.readings(), First: []PreviewRow{}, Totals: []PreviewTotal{}}
-	totals, shown := map[string]*total{}, map[string]int{}
-	err := s.each(ctx, &p.Tally, func(r *record) error {
-		if shown[r.file] < previewRows {
-			shown[r.file]++
+	if err := s.screen(ctx, &p.Tally); err != nil {
+		return nil, err
+	}
+	sums, targets, shown := make([]decimal.Decimal, len(s.scopes)), make([]*target, len(s.scopes)), make([]int, len(s.files))
+	err := eachRecord(ctx, s.files, &p.Tally, func(r *record) error {
+		t := r.target
+		if shown[r.file.index] < previewRows {
+			shown[r.file.index]++
 			value, _ := r.Field(roleValue)
-			p.First = append(p.First, PreviewRow{r.line, string(r.ID), r.target.show(r.Time), string(value.Text), json.RawMessage(string(r.Fields))})
+			p.First = append(p.First, PreviewRow{r.line, string(r.ID), t.show(r.Time), string(value.Text), json.RawMessage(string(r.Fields))})
 		}
-		t := totals[r.target.signCode]
-		if t == nil {
-			t = &total{from: r.Time, to: r.Time, target: r.target}
-			totals[r.target.signCode] = t
-		}
-		t.events, t.sum = t.events+1, t.sum.Add(r.Value)
-		if r.Time.Compare(t.from) < 0 {
-			t.from = r.Time
-		} else if r.Time.Compare(t.to) > 0 {
-			t.to = r.Time
-		}
+		t.extend(r.Time)
+		sums[t.index], targets[t.index] = sums[t.index].Add(r.Value), t
 		return nil
 	})
-	for _, signCode := range s.signCodes() {
-		if t := totals[signCode]; t != nil {
-			p.Totals = append(p.Totals, PreviewTotal{signCode, t.events, t.sum.String(), t.target.show(t.from), t.target.show(t.to)})
+	for i, t := range targets {
+		if t != nil {
+			p.Totals = append(p.Totals, PreviewTotal{t.signCode, t.events, sums[i].String(), t.show(t.first), t.show(t.last)})
 		}
 	}
 	p.sort()

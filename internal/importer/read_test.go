@@ -39,7 +39,10 @@ func tryRead(t testing.TB, content string, flags Flags, series wire.Series) (got
 		return got, err
 	}
 	var tally Tally
-	err = source.each(t.Context(), &tally, func(r *record) error {
+	if err := source.screen(t.Context(), &tally); err != nil {
+		return got, err
+	}
+	err = eachRecord(t.Context(), source.files, &tally, func(r *record) error {
 		value, _ := r.Field("value")
 		got.events = append(got.events, fmt.Sprintf("%s %s", timeText(&r.Event), value.Text))
 		got.ids, got.fields = append(got.ids, string(r.ID)), append(got.fields, string(r.Fields))
@@ -306,6 +309,21 @@ func TestFieldsFollowTheSeries(t *testing.T) {
 	assert.Equal(t, []string{"2024-03-04T00:00:00Z "}, got.events)
 }
 
+func TestNoFieldPassesForAReservedMemberThatTheEventLacks(t *testing.T) {
+	const content = "day,Value,Revision,LogicType,TIMESTAMP\n2024-03-04,5,2,x,soon\n"
+	flags := Flags{Map: []string{"value=", "revision=", "logicType=", "timestamp=day"}}
+	got, err := tryRead(t, content, flags, wire.Series{LogicType: "count"})
+	require.NoError(t, err)
+	assert.Equal(t, []string{`{"_Value":5,"_Revision":2,"_LogicType":"x","TIMESTAMP":"soon"}`}, got.fields)
+
+	got, err = tryRead(t, content, flags, wire.Series{LogicType: "count", GroupBy: []string{"Revision"}})
+	require.NoError(t, err)
+	assert.Contains(t, got.problems[0], `2 rejected: the series' field "Revision"`)
+
+	misspelt := read(t, `{"messageId":"a","signCode":"s","timeStamp":"2024-03-04","Value":5}`, Flags{})
+	assert.Contains(t, misspelt.problems[0], "1 rejected: value: is given only in another letter case")
+}
+
 func TestALogOfCloudEventsIsReadAsTheAPIReadsThem(t *testing.T) {
 	got := read(t, `{"specversion":"1.0","source":"/a","id":"1","type":"s","time":"2024-03-04T00:00:00Z","subject":"c","data":{"value":3}}
 {"specversion":"1.0","source":"/a","id":"2","type":"s","data":{"value":3}}`, Flags{})
@@ -359,7 +377,7 @@ func BenchmarkRead(b *testing.B) {
 				require.NoError(b, err)
 				require.NoError(b, cmp.Or(source.applySignCode(false), source.bind(nil)))
 				var tally Tally
-				require.NoError(b, source.each(b.Context(), &tally, func(r *record) error {
+				require.NoError(b, eachRecord(b.Context(), source.files, &tally, func(r *record) error {
 					body = r.AppendJSON(body[:0], "s")
 					return nil
 				}))

@@ -1,6 +1,7 @@
 package importer
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -58,22 +59,29 @@ func (s *Source) Send(ctx context.Context, server *client.Client, observer Obser
 	observer.Start(result.Readings)
 
 	up := newUploader(ctx, server, &result.Tally, observer)
-	err = up.finish(s.each(up.ctx, &result.Tally, up.add))
-	result.sort()
+	err = up.finish(eachRecord(up.ctx, s.files, &result.Tally, up.add))
+	defer result.sort()
 	result.Accepted, result.Pending = up.accepted.Load(), up.accepted.Load()
 	if err != nil {
 		return result, err
 	}
 	if before == nil {
-		result.Notes = append(result.Notes, "This key may not read the series, so counted rows cannot be told from repeated ones.")
+		result.Notes = append(result.Notes, "This key may not read the series, so counted rows cannot be told from repeated ones, nor from those whose id is taken.")
 		return result, nil
 	}
-	return result, s.account(ctx, server, before, up, result)
+	repeated, err := s.account(ctx, server, before, up, result)
+	if err == nil {
+		err = s.verify(ctx, server, repeated, result)
+	}
+	if err != nil {
+		return result, fmt.Errorf("every row is sent, but what became of them cannot be read: %w", err)
+	}
+	return result, nil
 }
 
-// prepareSeries looks the series up, and defines the new ones whose zone
-// matters. It returns them as they are before the import, or nil if the key
-// may not read them.
+// prepareSeries looks the series up, screens the rows, and defines the new
+// series whose zone matters. It returns them as they are before the import, or
+// nil if the key may not read them.
 func (s *Source) prepareSeries(ctx context.Context, server *client.Client, result *Result) (map[string]wire.Series, error) {
 	known, err := lookUp(ctx, server, s.signCodes())
 	if err != nil && client.StatusOf(err) != http.StatusForbidden {
@@ -82,20 +90,21 @@ func (s *Source) prepareSeries(ctx context.Context, server *client.Client, resul
 	if err := s.bind(known); err != nil {
 		return nil, err
 	}
-	if known == nil {
-		if len(s.zoneless()) > 0 {
-			return nil, fmt.Errorf("the times have no offset, so add --timezone: this key may not look up the series' zone: %w", err)
-		}
-		return nil, nil
+	var undefined []string
+	for _, t := range s.zoneless() { // An empty definition gets the server's default zone.
+		undefined = append(undefined, t.signCode)
+	}
+	if known == nil && undefined != nil {
+		return nil, fmt.Errorf("the times have no offset, so add --timezone: this key may not look up the series' zone: %w", err)
+	}
+	// A stop must leave no series behind, and any one zone tells local times apart.
+	if err := cmp.Or(s.assumeUTC(), s.screen(ctx, &result.Tally)); err != nil || known == nil {
+		return nil, err
 	}
 
 	var patch wire.SeriesPatch
-	var undefined []string
 	if s.settings.zone != nil {
 		patch.Timezone, undefined = new(s.settings.zone.Name()), s.signCodes()
-	}
-	for _, t := range s.zoneless() { // An empty definition gets the server's default zone.
-		undefined = append(undefined, t.signCode)
 	}
 	created := 0
 	for _, signCode := range undefined {
@@ -112,14 +121,16 @@ func (s *Source) prepareSeries(ctx context.Context, server *client.Client, resul
 }
 
 // account divides the accepted rows by how the series' counters have moved.
-func (s *Source) account(ctx context.Context, server *client.Client, before map[string]wire.Series, up *uploader, result *Result) error {
+// It returns the series that have seen repeats.
+func (s *Source) account(ctx context.Context, server *client.Client, before map[string]wire.Series, up *uploader, result *Result) (map[string]wire.Series, error) {
 	var settled, lateRejects int64
 	for moved := time.Now(); ; {
 		after, err := lookUp(ctx, server, s.signCodes())
 		if err != nil {
-			return fmt.Errorf("every row is sent, but the counters cannot be read: %w", err)
+			return nil, err
 		}
 		var change wire.Series
+		repeated := map[string]wire.Series{}
 		for signCode, now := range after {
 			was := before[signCode]
 			// A void lowers Counted, and is none of the import's doing.
@@ -127,6 +138,9 @@ func (s *Source) account(ctx context.Context, server *client.Client, before map[
 			change.Duplicates += now.Duplicates - was.Duplicates
 			change.Revised += now.Revised - was.Revised
 			change.Rejected += now.Rejected - was.Rejected
+			if now.Duplicates > was.Duplicates {
+				repeated[signCode] = now
+			}
 		}
 		if up.unconfirmed.Load() {
 			lateRejects = max(0, change.Rejected-up.rejected.Load())
@@ -136,12 +150,12 @@ func (s *Source) account(ctx context.Context, server *client.Client, before map[
 		}
 		if !up.unconfirmed.Load() || settled >= result.Accepted || time.Since(moved) > patience {
 			result.settle(change, lateRejects)
-			return nil
+			return repeated, nil
 		}
 		select {
 		case <-time.After(200 * time.Millisecond):
 		case <-ctx.Done():
-			return ctx.Err()
+			return nil, ctx.Err()
 		}
 	}
 }

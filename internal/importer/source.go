@@ -86,7 +86,7 @@ func (s *Settings) addMapping(entry string) error {
 	if _, twice := s.mapping[field]; twice {
 		return fmt.Errorf("%s is given twice; join columns with +, as in timestamp=date+hour", field)
 	}
-	if column == "" && (field == roleTime || !slices.Contains(roles, field)) {
+	if column == "" && (field == roleTime || field != zoneField && !slices.Contains(roles, field)) {
 		return fmt.Errorf("%q names no column", entry)
 	}
 	s.mapping[field] = column
@@ -126,13 +126,20 @@ func parseDelimiter(text string) (rune, error) {
 type Source struct {
 	settings Settings
 	files    []*file
+	// scopes has the series in the order of their names, once they are bound.
+	scopes []*scope
+	// ids has a hash of each row's id.
+	ids *piles
 }
 
 // file is one table with all that has been decided about it.
 type file struct {
-	name     string
-	table    *tabular.Table
-	settings Settings
+	name string
+	// index is its place among the files, and rowsBefore counts the rows of those before it.
+	index      int
+	rowsBefore int64
+	table      *tabular.Table
+	settings   Settings
 	layout
 	findings
 	// targets holds the series that the file's rows go to.
@@ -141,13 +148,17 @@ type file struct {
 	ignoreSignCode bool
 	// latest is the last second that the server would take.
 	latest int64
+	// zonesRead remembers the cells of the zone column.
+	zonesRead map[string]spelling.Zone
+	// fieldNames are those that its events may have.
+	fieldNames []string
 }
 
 // Open surveys the files. The path "-" stands for stdin.
 func Open(ctx context.Context, paths []string, stdin io.Reader, settings Settings) (*Source, error) {
-	s := &Source{settings: settings}
-	for _, path := range paths {
-		f := &file{name: path, settings: settings, latest: time.Now().Add(event.MaxAhead).Unix()}
+	s := &Source{settings: settings, ids: newPiles(hashPiles)}
+	for index, path := range paths {
+		f := &file{name: path, index: index, rowsBefore: s.Rows(), settings: settings, latest: time.Now().Add(event.MaxAhead).Unix()}
 		if path == "-" {
 			f.name = "standard input"
 		}
@@ -155,7 +166,7 @@ func Open(ctx context.Context, paths []string, stdin io.Reader, settings Setting
 		if f.table, err = tabular.Open(ctx, path, stdin, settings.table); err == nil {
 			s.files = append(s.files, f)
 			if err = f.findLayout(); err == nil {
-				err = f.survey(ctx)
+				err = f.survey(ctx, s.ids)
 			}
 		}
 		if err != nil {
@@ -169,6 +180,7 @@ func (f *file) fault(err error) error { return fmt.Errorf("%s: %w", f.name, err)
 
 // Close releases the files.
 func (s *Source) Close() error {
+	s.ids.discard()
 	var err error
 	for _, f := range s.files {
 		err = errors.Join(err, f.table.Close())

@@ -8,19 +8,13 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/zeebo/xxh3"
-
 	"github.com/rollupd/rollupd/internal/event"
 	"github.com/rollupd/rollupd/internal/spelling"
 	"github.com/rollupd/rollupd/internal/tabular"
 )
 
-const (
-	// maxSeries stops a column of ids that was mapped to signCode.
-	maxSeries = 1_000_000
-	// idsChecked is how many rows show whether a column named "id" is one.
-	idsChecked = 50_000
-)
+// maxSeries stops a column of ids that was mapped to signCode.
+const maxSeries = 1_000_000
 
 // findings is what a pass over the whole file has settled.
 type findings struct {
@@ -42,13 +36,13 @@ type findings struct {
 	unclearValue error
 }
 
-func (f *file) survey(ctx context.Context) error {
+func (f *file) survey(ctx context.Context, ids *piles) error {
 	var times, revisions spelling.TimeClues
 	numeric := f.columnsWhere(func(column int, _ string) bool {
 		return !f.eventForm && (column == f.value || !f.table.Typed && !f.hasRole(column) && f.mostly(column, spelling.LooksLikeNumber))
 	})
 	numbers := make([]spelling.NumberClues, len(numeric))
-	ids := idCheck{}
+	anyZone := false
 	f.targets = map[string]*target{}
 
 	err := f.table.Each(ctx, func(row *tabular.Row) error {
@@ -66,8 +60,9 @@ func (f *file) survey(ctx context.Context) error {
 				numbers[i].Add(row.Line, row.Cell(column))
 			}
 		}
-		if f.idGuessed && f.revision == none && f.rows <= idsChecked {
-			if err := ids.add(f, row); err != nil {
+		anyZone = anyZone || !spelling.IsBlank(row.Cell(f.zone))
+		if f.id != nil {
+			if err := f.noteID(ids, row); err != nil {
 				return err
 			}
 		}
@@ -77,6 +72,9 @@ func (f *file) survey(ctx context.Context) error {
 		return err
 	}
 	f.adoptLateMembers()
+	if !anyZone {
+		f.zone = none
+	}
 	if f.timeFormat, err = times.Format(f.settings.timeFormat); err != nil {
 		return fmt.Errorf("column %s: %w", f.namesOf(f.date...), err)
 	}
@@ -88,10 +86,7 @@ func (f *file) survey(ctx context.Context) error {
 	f.otherTimes = f.columnsWhere(func(column int, _ string) bool {
 		return f.id == nil && !f.hasRole(column) && !slices.Contains(numeric, column) && f.mostly(column, spelling.LooksLikeTime)
 	})
-	f.localTimes = slices.ContainsFunc(f.table.Sample, func(row tabular.Row) bool {
-		stamp, err := f.stampOf(&row)
-		return err == nil && stamp.Local
-	})
+	f.localTimes = f.anyStamp(func(s spelling.Stamp) bool { return s.Local && s.Zone == nil }, f.timeFormat)
 	f.datesOnly = len(f.clock) == 0 && f.mostly(f.date[0], func(cell string) bool {
 		stamp, err := f.timeFormat.Parse(cell)
 		return err == nil && stamp.DateOnly
@@ -127,35 +122,7 @@ func (f *file) noteSeries(signCode string) error {
 	if len(f.targets) == maxSeries {
 		return fmt.Errorf("column %s names more than %d series; check --map signCode", f.namesOf(f.signCode), maxSeries)
 	}
-	signCode = strings.Clone(signCode)
-	f.targets[signCode] = &target{signCode: signCode}
-	return nil
-}
-
-// idCheck finds a column named "id" that names a meter or a customer. Taken
-// for the messageId, it would have all but one of their rows dropped as repeats.
-type idCheck map[uint64]idUse
-
-type idUse struct {
-	line    int
-	content uint64
-}
-
-func (seen idCheck) add(f *file, row *tabular.Row) error {
-	id := row.Cell(f.id[0])
-	key := xxh3.HashStringSeed(id, xxh3.HashString(row.Cell(f.signCode)))
-	use := idUse{line: row.Line}
-	for column, cell := range row.Cells {
-		if cell != "" {
-			use.content += xxh3.HashStringSeed(cell, uint64(column))
-		}
-	}
-	if first, repeated := seen[key]; !repeated || id == "" {
-		seen[key] = use
-	} else if first.content != use.content {
-		return fmt.Errorf("lines %d and %d differ, but both have %s in column %s; add --map messageId= to count both, or --map messageId=%s to count only the first",
-			first.line, row.Line, quote(id), f.namesOf(f.id...), f.namesOf(f.id...))
-	}
+	f.targets[strings.Clone(signCode)] = &target{}
 	return nil
 }
 

@@ -12,11 +12,10 @@ import (
 	"github.com/rollupd/rollupd/sdk/wire"
 )
 
-// target is a series that rows go to.
+// target is a series that one file's rows go to.
 type target struct {
-	signCode string
-	// series is zero where its definition is not known.
-	series wire.Series
+	// scope is set by bind.
+	*scope
 	// zone is that of the file's local times, or nil if it is not known.
 	zone *calendar.Zone
 	// zoneReason says where zone came from.
@@ -59,7 +58,7 @@ func (s *Source) applySignCode(narrow bool) error {
 			return f.fault(fmt.Errorf("column %s names %d series; leave out --sign-code to keep them apart, or add --map signCode= to join them",
 				f.namesOf(f.signCode), len(f.targets)))
 		}
-		f.targets = map[string]*target{wanted: {signCode: wanted}}
+		f.targets = map[string]*target{wanted: {}}
 	}
 	return nil
 }
@@ -67,9 +66,15 @@ func (s *Source) applySignCode(narrow bool) error {
 // bind tells the files about the series that exist, and fails if one needs
 // numbers that its file does not clearly give.
 func (s *Source) bind(known map[string]wire.Series) error {
+	s.scopes = nil
+	scopes := map[string]*scope{}
+	for index, signCode := range s.signCodes() {
+		scopes[signCode] = newScope(signCode, index, known[signCode])
+		s.scopes = append(s.scopes, scopes[signCode])
+	}
 	for _, f := range s.files {
-		for _, t := range f.targets {
-			t.series = known[t.signCode]
+		for signCode, t := range f.targets {
+			t.scope = scopes[signCode]
 			t.need = needOf(t.series.LogicType, t.series.TransferFunction, t.series.UniqueField)
 			if err := f.chooseZone(t); err != nil {
 				return f.fault(err)
@@ -87,7 +92,7 @@ func (s *Source) bind(known map[string]wire.Series) error {
 
 func (f *file) chooseZone(t *target) (err error) {
 	switch {
-	case slices.ContainsFunc(slices.Concat(f.date, f.clock), func(column int) bool { return saysUTC(f.table.Columns[column].Name) }):
+	case f.timesSayUTC():
 		t.zoneReason = "as the column's name says"
 		t.zone, err = calendar.Load("UTC")
 	case f.settings.zone != nil:
@@ -148,7 +153,8 @@ func (f *file) describe() (notes []string) {
 		}
 	}
 	note(roleTime, f.namesOf(slices.Concat(f.date, f.clock)...), f.timeFormat.String(), when(f.datesOnly, "no time of day"),
-		when(f.localTimes, "local times in %s", strings.Join(slices.Sorted(maps.Keys(zones)), " and ")))
+		when(f.zone != none, "local times in the zone that column %s gives", f.namesOf(max(f.zone, 0))),
+		when(f.localTimes && f.zone == none, "local times in %s", strings.Join(slices.Sorted(maps.Keys(zones)), " and ")))
 
 	if f.value == none {
 		note(roleValue, "none")

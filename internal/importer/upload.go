@@ -26,7 +26,7 @@ const (
 )
 
 // uploader sends events on several lanes, each one request at a time. An id
-// always takes the same lane, so of two rows with one id the first still wins.
+// always takes the same lane, so its revisions arrive in their order.
 type uploader struct {
 	ctx      context.Context
 	cancel   context.CancelFunc
@@ -43,11 +43,10 @@ type uploader struct {
 	unconfirmed atomic.Bool
 }
 
-// batch is the body of one request, with the file and lines that it came from.
+// batch is the body of one request, with the rows that it came from.
 type batch struct {
-	body  []byte
-	file  string
-	lines []int
+	body []byte
+	rows []origin
 }
 
 func newUploader(ctx context.Context, server *client.Client, tally *Tally, observer Observer) *uploader {
@@ -74,7 +73,7 @@ func (u *uploader) add(r *record) error {
 		lane = xxh3.HashString(r.target.signCode) % lanes
 	}
 	b := u.filling[lane]
-	if b != nil && (len(b.body) >= batchBytes || b.file != r.file) {
+	if b != nil && (len(b.body) >= batchBytes || b.rows[0].file != r.file) {
 		if err := u.dispatch(int(lane)); err != nil {
 			return err
 		}
@@ -82,10 +81,11 @@ func (u *uploader) add(r *record) error {
 	}
 	if b == nil {
 		// A body is not reused: the HTTP client may still read it after a failed try.
-		b = &batch{body: make([]byte, 0, 1<<20), file: r.file}
+		b = &batch{body: make([]byte, 0, 1<<20)}
 		u.filling[lane] = b
 	}
-	b.body, b.lines = append(r.AppendJSON(b.body, r.target.signCode), '\n'), append(b.lines, r.line)
+	b.body, b.rows = append(r.AppendJSON(b.body, r.target.signCode), '\n'), append(b.rows, r.origin)
+	r.target.extend(r.Time)
 	return nil
 }
 
@@ -130,16 +130,16 @@ func (u *uploader) post(b *batch) error {
 		u.unconfirmed.Store(true)
 	}
 	for _, rejection := range reply.Rejected {
-		if rejection.Index < 0 || rejection.Index >= len(b.lines) {
-			return fmt.Errorf("the server rejected event %d of %d: %s", rejection.Index, len(b.lines), rejection.Error)
+		if rejection.Index < 0 || rejection.Index >= len(b.rows) {
+			return fmt.Errorf("the server rejected event %d of %d: %s", rejection.Index, len(b.rows), rejection.Error)
 		}
-		u.tally.note(b.file, b.lines[rejection.Index], errors.New(rejection.Error))
+		u.tally.note(b.rows[rejection.Index], errors.New(rejection.Error))
 	}
-	if reply.Accepted+len(reply.Rejected) < len(b.lines) {
-		return fmt.Errorf("the server accepted %d and rejected %d of %d events", reply.Accepted, len(reply.Rejected), len(b.lines))
+	if reply.Accepted+len(reply.Rejected) < len(b.rows) {
+		return fmt.Errorf("the server accepted %d and rejected %d of %d events", reply.Accepted, len(reply.Rejected), len(b.rows))
 	}
-	u.accepted.Add(int64(len(b.lines) - len(reply.Rejected)))
+	u.accepted.Add(int64(len(b.rows) - len(reply.Rejected)))
 	u.rejected.Add(int64(len(reply.Rejected)))
-	u.observer.Progress(len(b.lines))
+	u.observer.Progress(len(b.rows))
 	return nil
 }

@@ -15,7 +15,7 @@ type pieces struct {
 	// month is set where it is written as a name.
 	month int
 
-	hasClock                    bool
+	hasClock, hasMeridiem       bool
 	hour, minute, second, nanos int
 
 	hasOffset bool
@@ -48,7 +48,7 @@ var months = func() map[string]int {
 // fillers are the words in a date that say nothing.
 var fillers = func() map[string]bool {
 	words := map[string]bool{}
-	for word := range strings.FieldsSeq(`t at of de um uhr h st nd rd th 年 月 日 년 월 일
+	for word := range strings.FieldsSeq(`t at from von of de um uhr h st nd rd th 年 月 日 년 월 일
 		mon tue tues wed thu thur thurs fri sat sun monday tuesday wednesday thursday friday saturday sunday
 		mo di mi do fr sa so montag dienstag mittwoch donnerstag freitag samstag sonntag`) {
 		words[word] = true
@@ -56,12 +56,8 @@ var fillers = func() map[string]bool {
 	return words
 }()
 
-// scan takes apart a cell. It knows no layouts, only what each piece can be.
-func scan(cell string) (p pieces, ok bool) {
-	rest := typed(cell)
-	if start, _, isRange := strings.Cut(rest, " - "); isRange && strings.Contains(start, ":") {
-		rest = start
-	}
+// scanTime takes apart one time. It knows no layouts, only what each piece can be.
+func scanTime(rest string) (p pieces, ok bool) {
 	for afterClock := false; rest != ""; {
 		r, size := utf8.DecodeRuneInString(rest)
 		switch {
@@ -76,7 +72,7 @@ func scan(cell string) (p pieces, ok bool) {
 		case p.hasOffset && (r == '(' || r == '['): // The zone's name adds nothing to its offset.
 			rest = ""
 		default:
-			rest, ok = rest[size:], strings.ContainsRune(" ,./-_:", r)
+			rest, ok = rest[size:], strings.ContainsRune(" ,./-_:()", r)
 		}
 		if !ok {
 			return p, false
@@ -158,7 +154,7 @@ func (p *pieces) readWord(text string) (rest string, ok bool) {
 	}
 	switch {
 	case word == "am" || word == "pm":
-		ok = p.hasClock && p.hour >= 1 && p.hour <= 12
+		ok, p.hasMeridiem = p.hasClock && p.hour >= 1 && p.hour <= 12, true
 		if p.hour %= 12; word == "pm" {
 			p.hour += 12
 		}
@@ -185,7 +181,7 @@ func (p *pieces) readOffset(text string) (rest string, ok bool) {
 	} else if strings.HasPrefix(rest, ":") && digitRun(rest[1:]) == 2 {
 		minutes, rest = rest[1:3], rest[3:]
 	}
-	ok = p.hasClock && p.offset == 0 && len(hours) >= 1 && len(hours) <= 2 && atoi(hours) <= 14 && atoi(minutes) < 60
+	ok = p.hasClock && p.offset == 0 && len(hours) >= 1 && len(hours) <= 2 && atoi(hours) <= maxOffsetHours && atoi(minutes) < 60
 	p.hasOffset, p.offset = true, atoi(hours)*3600+atoi(minutes)*60
 	if text[0] == '-' {
 		p.offset = -p.offset

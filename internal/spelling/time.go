@@ -9,8 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ncruces/go-strftime"
-
+	"github.com/rollupd/rollupd/internal/calendar"
 	"github.com/rollupd/rollupd/internal/event"
 )
 
@@ -27,6 +26,8 @@ type Stamp struct {
 	DateOnly bool
 	// Abbreviation is a zone's, such as CEST, beside a local time.
 	Abbreviation string
+	// Zone is that of a local time, if its row names one.
+	Zone *calendar.Zone
 }
 
 // The orders of a date's numbers, and the meanings of a cell that is one number.
@@ -44,8 +45,9 @@ const (
 // spelling that has one reading.
 type TimeFormat struct {
 	order, numeric string
-	// pattern is the user's, and layout the same for time.Parse.
-	pattern, layout string
+	pattern        pattern
+	// clockSpans means that 10:00-11:00 is an interval, and not a time with an offset.
+	clockSpans bool
 }
 
 // ParseTimeFormat reads the value of --time-format.
@@ -58,11 +60,8 @@ func ParseTimeFormat(text string) (TimeFormat, error) {
 	case lower == epoch || lower == compact || lower == serial:
 		return TimeFormat{numeric: lower}, nil
 	case strings.Contains(text, "%"):
-		layout, err := strftime.Layout(text)
-		if err == nil && !strings.Contains(layout, "06") {
-			err = errors.New("the pattern has no year")
-		}
-		return TimeFormat{pattern: text, layout: layout}, err
+		p, err := newPattern(text)
+		return TimeFormat{pattern: p}, err
 	case strings.Contains(lower, "yy") && strings.Contains(lower, "m") && strings.Contains(lower, "d"):
 		// The usual spellings differ only in their order, so DD/MM/YYYY says no more than dmy.
 		order := map[byte]string{'d': dayFirst, 'm': monthFirst, 'y': yearFirst}[lower[strings.IndexAny(lower, "dmy")]]
@@ -77,16 +76,27 @@ func ParseTimeFormat(text string) (TimeFormat, error) {
 // column of the same file.
 func (f TimeFormat) OrderOnly() TimeFormat { return TimeFormat{order: f.order} }
 
+// InEachOrder returns the format with the day first and with the month first,
+// unless it has an order already.
+func (f TimeFormat) InEachOrder() []TimeFormat {
+	day, month := f, f
+	day.order, month.order = cmp.Or(f.order, dayFirst), cmp.Or(f.order, monthFirst)
+	return []TimeFormat{day, month}
+}
+
 // String describes what the format settles, or is empty.
 func (f TimeFormat) String() string {
-	return cmp.Or(f.pattern, map[string]string{dayFirst: "day first", monthFirst: "month first", yearFirst: "year first"}[f.order],
+	return cmp.Or(f.pattern.text, map[string]string{dayFirst: "day first", monthFirst: "month first", yearFirst: "year first"}[f.order],
 		map[string]string{epoch: "epoch", compact: "compact dates", serial: "spreadsheet day numbers"}[f.numeric])
 }
 
 // Parse reads a cell. An error follows the quoted cell in a sentence.
 func (f TimeFormat) Parse(cell string) (Stamp, error) {
-	if f.pattern != "" {
-		return f.parsePattern(cell)
+	if f.pattern.text != "" {
+		return f.pattern.parse(cell)
+	}
+	if _, to, isSpan := clockSpan(cell); isSpan && f.clockSpans {
+		cell = cell[:len(cell)-len(to)-1]
 	}
 	if isISO(cell) {
 		if t, local, err := event.ParseTimestamp([]byte(cell)); err == nil {
@@ -107,22 +117,6 @@ func (f TimeFormat) Parse(cell string) (Stamp, error) {
 
 func isISO(cell string) bool {
 	return len(cell) >= len(time.DateOnly) && cell[4] == '-' && cell[7] == '-'
-}
-
-func (f TimeFormat) parsePattern(cell string) (Stamp, error) {
-	t, err := strftime.Parse(f.pattern, cell)
-	if err != nil {
-		return Stamp{}, fmt.Errorf("does not match --time-format %s", f.pattern)
-	}
-	s := Stamp{Time: event.TimeOf(t), Local: !strings.Contains(f.layout, "07"), DateOnly: !strings.ContainsAny(f.layout, "35")}
-	if name, offset := t.Zone(); s.Local && strings.Contains(f.layout, "MST") {
-		// time.Parse looks an abbreviation up in the host's zone, which must not matter.
-		s.Local = name != "UTC" && !strings.HasPrefix(name, "GMT")
-		if s.Local {
-			s.Abbreviation, s.Time.Sec = name, s.Time.Sec+int64(offset)
-		}
-	}
-	return s, nil
 }
 
 // numericKind tells by its size what a cell that is one number may be, or
@@ -272,8 +266,9 @@ func LooksLikeTime(cell string) bool {
 // AddClock moves a date to the time of day in another cell: an hour such as
 // 13, or 13:30, 1:30 PM or 13:00-14:00, which stands for its start.
 func (s Stamp) AddClock(cell string) (Stamp, error) {
-	if start, end, isRange := strings.Cut(typed(cell), "-"); isRange && len(start) <= len("13:00 ") && len(end) <= len(" 14:00") {
-		cell = start
+	// Without seconds, what follows a dash is an end, and no offset.
+	if start, end, isRange := strings.Cut(typed(cell), "-"); isRange && start != "" && (len(start) <= len("13:00 ") || strings.Contains(strings.ToLower(start), "m")) {
+		cell = start + " - " + end
 	}
 	p, ok := scan("1970-01-01 " + cell)
 	clock, err := p.stamp("")

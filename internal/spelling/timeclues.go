@@ -17,10 +17,22 @@ type TimeClues struct {
 	separator     byte
 	// epochs, compacts and serials count the cells that are one number.
 	epochs, compacts, serials int
+	// spanEnds has a bit for the second hour of each cell like "… 10:00-11:00",
+	// and offsets means that one of those is not after the first.
+	spanEnds uint64
+	offsets  bool
 }
 
 // Add takes a cell into account.
 func (c *TimeClues) Add(line int, cell string) {
+	if from, to, isSpan := clockSpan(cell); isSpan {
+		hour := atoi(to[:2])
+		if to == "00:00" && from >= "22" {
+			hour = 24
+		}
+		c.spanEnds |= 1 << min(hour, 24)
+		c.offsets = c.offsets || to <= from && hour != 24
+	}
 	if isISO(cell) {
 		return
 	}
@@ -32,8 +44,11 @@ func (c *TimeClues) Add(line int, cell string) {
 	case serial:
 		c.serials++
 	default:
-		if p, ok := scan(cell); ok && p.needsOrder() {
-			c.addDate(line, cell, p)
+		start, end, ok := scanEnds(cell)
+		for _, p := range [...]pieces{start, end} {
+			if ok && p.needsOrder() {
+				c.addDate(line, cell, p)
+			}
 		}
 	}
 }
@@ -64,6 +79,8 @@ func (c *TimeClues) addDate(line int, cell string, p pieces) {
 // readings, its error names the flag that settles it.
 func (c *TimeClues) Format(given TimeFormat) (TimeFormat, error) {
 	f := given
+	// A place has two offsets at most, and none is above 14 hours.
+	f.clockSpans = !c.offsets && (bits.OnesCount64(c.spanEnds) > 2 || c.spanEnds>>(maxOffsetHours+1) != 0)
 	if f.numeric == "" {
 		switch most := max(c.epochs, c.compacts, c.serials); most {
 		case 0:
@@ -75,7 +92,7 @@ func (c *TimeClues) Format(given TimeFormat) (TimeFormat, error) {
 			f.numeric = serial
 		}
 	}
-	if f.order != "" || f.pattern != "" || c.separator == 0 {
+	if f.order != "" || f.pattern.text != "" || c.separator == 0 {
 		return f, nil
 	}
 	// Spreadsheets put a short year last. It may be first where dashes suggest

@@ -80,14 +80,14 @@ func TestImportSendsNothingIfAnyFileIsAmbiguous(t *testing.T) {
 	n.Get("/v1/series/s").Problem(http.StatusNotFound)
 }
 
-func TestImportFromAPipeLetsTheFirstCopyWinAcrossRequests(t *testing.T) {
+func TestImportFromAPipeCountsEqualRowsOnceAcrossRequests(t *testing.T) {
 	t.Parallel()
 	n := harness.Embedded(t).Start()
 	const ids = 25_000
 	var rows strings.Builder
 	rows.WriteString("messageId,timestamp,value\n")
 	for i := range 2 * ids {
-		fmt.Fprintf(&rows, "m%d,1728658311693,%d\n", i%ids, 1+i/ids)
+		fmt.Fprintf(&rows, "m%d,1728658311693,1\n", i%ids)
 	}
 	cmd := exec.CommandContext(t.Context(), harness.Binary(t), "import", "-", "--sign-code", "s", "--url", n.URL, "--format", "json")
 	cmd.Stdin = strings.NewReader(rows.String())
