@@ -17,7 +17,7 @@ help: ## List the targets
 build: ## Build ./rollupd
 	CGO_ENABLED=0 go build -o rollupd ./cmd/rollupd
 
-tools: ## Install the servers and the browser that the tests need
+tools: ## Install the servers, the browser and the commands that the tests need
 	@test/tools.sh
 
 test chaos bench: export ROLLUPD_TEST_REAL = 1

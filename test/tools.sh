@@ -21,6 +21,12 @@ fi
 if ! has chromium chromium-browser google-chrome '/Applications/Google Chrome.app/Contents/MacOS/Google Chrome'; then
 	apt="$apt chromium" brew="$brew google-chrome"
 fi
+# The README's commands use curl, and the upgrade test gets the release from git.
+for tool in curl git; do
+	if ! has "$tool"; then
+		apt="$apt $tool" brew="$brew $tool"
+	fi
+done
 # The race detector needs a C compiler.
 if ! has cc; then
 	apt="$apt gcc libc6-dev" brew="$brew gcc"
