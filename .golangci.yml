@@ -130,7 +130,7 @@ linters:
           list-mode: lax
           files:
             - "**/internal/testenv/*.go"
-            - "**/test/{bench,chaos,harness,reference,system}/*.go"
+            - "**/test/{bench,chaos,harness,readme,reference,system,upgrade}/*.go"
           allow:
             - github.com/rollupd/rollupd/internal/testenv
           deny:

@@ -1,0 +1,114 @@
+package upgrade
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"regexp"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/rollupd/rollupd/internal/testenv"
+	"github.com/rollupd/rollupd/sdk/wire"
+	"github.com/rollupd/rollupd/test/harness"
+)
+
+// One worker counts a series at a time, so the roles of the new node change to
+// pass every series from one version to the other and back. The old node never
+// restarts: it would refuse a newer schema.
+func TestRunsBesideANodeOfTheRelease(t *testing.T) {
+	testenv.NeedReal(t)
+	if err := findRelease(); err != nil {
+		t.Skipf("needs a running node of the release: %v", err)
+	}
+	t.Parallel()
+	r, s, hooks := builtRelease(t), harness.Real(t), newReceiver(t)
+	old, current := r.newNode(s), newNode(s)
+	old.Start()
+	sc := begin(t, r, old, hooks, true)
+	restartAs := func(roles string) {
+		require.Zero(t, current.Terminate())
+		startAs(current, roles)
+	}
+
+	t.Log("both count, and the release saves")
+	startAs(current, "api,worker")
+	sc.sendToBoth(t, old, current)
+	sc.settle(t, current)
+
+	t.Log("the release stalls, and the current code counts and saves every series")
+	restartAs(allRoles)
+	old.Pause() // while idle, so that it holds no lock in SQL
+	before := counted(t, current)
+	send(t, current, sc.next())
+	sc.awaitBatchCounted(t, current)
+	assert.NotEqual(t, before, counted(t, current))
+	old.Resume()
+	send(t, old, sc.next())
+	sc.settle(t, current)
+
+	t.Log("the release counts every series, and both save")
+	restartAs("api,reconciler")
+	before = counted(t, old)
+	sc.sendToBoth(t, old, current)
+	sc.settle(t, current)
+	assert.NotEqual(t, before, counted(t, old))
+
+	t.Log("both do everything")
+	restartAs(allRoles)
+	old.Request(http.MethodPut, harness.SeriesPath(rebuilt)+"?rebuild=true", `{"transferFunction": "value * 3"}`).Expect(http.StatusAccepted)
+	sc.sendToBoth(t, old, current)
+	current.AwaitRebuilt(rebuilt)
+	current.Rebuild(rebuilt, sc.definition(rebuilt).JSON())
+	sc.settle(t, current)
+	sc.verify(old)
+	sc.verify(current)
+	assert.Zero(t, old.Audit(wire.ReconcileRequest{}).Found)
+
+	t.Log("the old node is upgraded too")
+	send(t, old, sc.next())
+	old.Kill()
+	old.Args[0] = harness.Binary(t)
+	old.Start()
+	sc.settle(t, old)
+	sc.checkCarriesOn(t, old, hooks)
+}
+
+// sendToBoth gives each node a batch and a reject, and then the other's events as repeats.
+func (sc *scenario) sendToBoth(t *testing.T, a, b *harness.Node) {
+	first, second := sc.next(), sc.next()
+	send(t, a, first)
+	send(t, b, second)
+	sc.sendReject(a)
+	sc.sendReject(b)
+	send(t, a, byHTTP(withoutVoids(second)))
+	send(t, b, byHTTP(withoutVoids(first)))
+}
+
+// awaitBatchCounted waits for the last batch, which the status cannot tell of
+// while a node is silent.
+func (sc *scenario) awaitBatchCounted(t *testing.T, n *harness.Node) {
+	for _, e := range sc.Entries {
+		if e.Batch != sc.Batches || e.Form != withOffset || e.Revision > 0 {
+			continue
+		}
+		testenv.Eventually(t, "the last batch", func() error {
+			list, err := n.Client.Events(context.Background(), e.SignCode, eventByID(e))
+			if err == nil && len(list.Events) == 0 {
+				err = fmt.Errorf("%s lacks %s", e.SignCode, e.MessageID)
+			}
+			return err
+		})
+	}
+}
+
+var countedMetric = regexp.MustCompile(`(?m)^rollupd_events_counted_total .+$`)
+
+// counted tells how many events a node's own worker has counted.
+func counted(t *testing.T, n *harness.Node) string {
+	line := countedMetric.FindString(n.Get("/metrics").Expect(http.StatusOK).Body)
+	require.NotEmpty(t, line)
+	return line
+}

@@ -1,0 +1,62 @@
+package upgrade
+
+import (
+	"flag"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/rollupd/rollupd/test/harness"
+)
+
+var update = flag.Bool("update", false, "have the release write the fixtures in testdata again")
+
+// The fixtures run everywhere, so that they work on the day that they are needed.
+func TestOpensTheReleasesFixtures(t *testing.T) {
+	harness.Each(t, func(t *testing.T, s *harness.Stores) {
+		path := filepath.Join("testdata", filepath.Base(t.Name())+".zip")
+		if *update {
+			// A plug-in's module would be most of the file.
+			require.NoError(t, os.WriteFile(path, playAndCrash(t, builtRelease(t), storesLike(t, s), false), 0o644))
+		}
+		snapshot, err := os.ReadFile(path)
+		require.NoError(t, err)
+		checkOpens(t, snapshot, s)
+	})
+}
+
+func TestOpensWhatTheReleaseHasJustStored(t *testing.T) {
+	if err := findRelease(); err != nil {
+		t.Skipf("TestOpensTheReleasesFixtures runs the same checks on the same scenario: %v", err)
+	}
+	harness.Each(t, func(t *testing.T, s *harness.Stores) {
+		checkOpens(t, playAndCrash(t, builtRelease(t), storesLike(t, s), true), s)
+	})
+}
+
+func storesLike(t *testing.T, s *harness.Stores) *harness.Stores {
+	if s.IsEmbedded() {
+		return harness.Embedded(t)
+	}
+	return harness.Real(t)
+}
+
+func checkOpens(t *testing.T, snapshot []byte, s *harness.Stores) {
+	hooks := newReceiver(t)
+	n := newNode(s)
+	r := loadSnapshot(t, snapshot, n, hooks)
+	r.requireUnfinished(t, n)
+
+	n.Start()
+	n.AwaitDrained()
+	for _, then := range r.Replies {
+		// Finished deliveries are kept for 30 days.
+		if then.Path != r.deliveriesPath() || r.isRecent() {
+			assertSameReply(t, n, then)
+		}
+	}
+	r.verify(n)
+	r.checkCarriesOn(t, n, hooks)
+}
