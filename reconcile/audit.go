@@ -4,10 +4,15 @@ import (
 	"context"
 	"time"
 
+	"github.com/rollupd/rollupd/internal/fault"
 	"github.com/rollupd/rollupd/internal/sqlstore"
 )
 
-const auditRetry = time.Minute
+const (
+	auditRetry = time.Minute
+	// A refold for new zone rules is never given up, so one that fails waits this long.
+	refoldRetry = 10 * time.Minute
+)
 
 // audit runs the scheduled audit when its time has come since the last one began.
 // That also makes up for a night when no reconciler ran.
@@ -42,6 +47,16 @@ func (r *Reconciler) runAudit(ctx context.Context) error {
 // rebuild runs the rebuilds that wait, also one that a crash cut short.
 func (r *Reconciler) rebuild(ctx context.Context) {
 	for _, signCode := range r.Catalog.Rebuilding() {
-		r.locked(ctx, "rebuild:"+signCode, func() { r.note(ctx, "rebuild", signCode, r.Auditor.Rebuild(ctx, signCode)) })
+		entry, _ := r.Catalog.Lookup(signCode)
+		if entry.Next == nil && time.Since(r.refoldFailed[signCode]) < refoldRetry {
+			continue
+		}
+		r.locked(ctx, "rebuild:"+signCode, func() {
+			err := r.Auditor.Rebuild(ctx, signCode)
+			if err != nil && fault.KindOf(err) != fault.Unavailable {
+				r.refoldFailed[signCode] = time.Now()
+			}
+			r.note(ctx, "rebuild", signCode, err)
+		})
 	}
 }

@@ -43,8 +43,9 @@ type Reconciler struct {
 	saves
 	sweeper
 	// loose has the series whose ledgers are worth merging.
-	loose     watch.Set
-	nextAudit time.Time
+	loose        watch.Set
+	nextAudit    time.Time
+	refoldFailed map[string]time.Time
 }
 
 // ParseSchedule reads a cron expression. It is in UTC unless it starts with
@@ -62,7 +63,7 @@ func ParseSchedule(expression string) (cron.Schedule, error) {
 
 // New returns a reconciler that gathers hints from now on.
 func New(config Config) *Reconciler {
-	r := &Reconciler{Config: config, locks: redislock.New(config.Scripts.Client)}
+	r := &Reconciler{Config: config, locks: redislock.New(config.Scripts.Client), refoldFailed: map[string]time.Time{}}
 	r.gaps = -1
 	r.Watcher.Subscribe(func(signCode string, why watch.Reason) {
 		switch why {

@@ -3,7 +3,7 @@
 --
 -- ARGV[1]  the new version
 -- ARGV[2]  "missing": only if there is no state, and no restore under way
---          "always":  in any case, unless halted
+--          "always", "deleted":  in any case, unless halted
 --          "anew":    in any case, and forget what Redis has seen saved
 -- ARGV[3]  the lease, in ms
 --
@@ -18,6 +18,7 @@ if ARGV[2] == 'missing' and s[5] ~= ARGV[1] then
 end
 
 call('HDEL', STATE, 'state', 'halted')
+if ARGV[2] == 'deleted' then call('HSET', STATE, 'deletedNow', last_entry('+')) end
 local saved = ARGV[2] ~= 'anew' and s[4] or '0'
 call('HSET', STATE, 'version', ARGV[1], 'saved', saved, 'lease', string.format('%.0f', now + ARGV[3]))
 return {'ok', saved}

@@ -14,6 +14,9 @@
 -- kept          stream entries that are counted and not yet trimmed
 -- hashes        how many of the five hashes exist
 -- cursor        the last stream entry counted
+-- deletedAt     the last deletion that this Redis has met, in Unix ms
+-- deletedUpTo   the last stream entry from before that deletion
+-- deletedNow    the same for a deletion whose restore has not finished
 -- lease         until when a restore is taken to be under way, in Unix ms
 -- halted        why the series waits for an operator
 local call = redis.call
@@ -57,6 +60,12 @@ end
 local function pending_count()
   local summary = redis.pcall('XPENDING', STREAM, GROUP)
   return type(summary) == 'table' and summary[1] or nil
+end
+
+-- last_entry returns the id of the stream's last entry up to an id, or "0-0".
+local function last_entry(upto)
+  local entry = stream_length() > 0 and call('XREVRANGE', STREAM, upto, '-', 'COUNT', 1)[1]
+  return entry and entry[1] or '0-0'
 end
 
 local function now_ms()

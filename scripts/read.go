@@ -18,6 +18,8 @@ type Slice struct {
 	// Waiting is about how many entries are not counted, these included.
 	Waiting int
 	Entries []Entry
+	// DeletedUpTo is the last entry from before the series' last deletion.
+	DeletedUpTo series.StreamID
 
 	version, reader Version
 	// tip is the last entry of the backlog that follows Entries, or empty.
@@ -34,6 +36,12 @@ func (s *Scripts) Read(ctx context.Context, signCode string, maxBytes int, upkee
 	}
 	slice := &Slice{SignCode: signCode, version: Version(r.text(2)), reader: reader, Saved: r.number(3), SavedAt: r.number(4), Waiting: int(r.number(5))}
 	slice.Entries, slice.tip = r.list(6).entries(true), r.text(7)
-	slice.State, err = r.state(1)
+	if slice.State, err = r.state(1); err != nil {
+		return slice, err
+	}
+	if slice.State.DeletedAt > r.number(8) {
+		return nil, ErrMissedDeletion
+	}
+	slice.DeletedUpTo, err = series.ParseStreamID(r.text(9))
 	return slice, err
 }

@@ -6,7 +6,8 @@
 -- ARGV[2]  stop once past this many bytes of pending entries
 -- ARGV[3]  "1" to have the state even if there are no entries
 --
--- Replies  {"ok", state, version, saved, savedAt, about how many entries wait, entries, tip}
+-- Replies  {"ok", state, version, saved, savedAt, about how many entries wait, entries, tip,
+--           deletedAt, deletedUpTo}
 --            where tip, if not "", ends a backlog that the caller may read itself
 --          {"idle"}     no entries
 --          {"restore"}  some state is missing
@@ -17,7 +18,7 @@
 -- left to the caller.
 local PENDING, FEW = 256, 8
 
-local s = call('HMGET', STATE, 'state', 'hashes', 'seq', 'saved', 'version', 'savedAt', 'halted', 'kept')
+local s = call('HMGET', STATE, 'state', 'hashes', 'seq', 'saved', 'version', 'savedAt', 'halted', 'kept', 'deletedAt', 'deletedUpTo')
 if s[7] then return {'halted'} end
 if not s[1] and call('TYPE', STREAM).ok ~= 'stream' then return {'idle'} end
 
@@ -64,4 +65,4 @@ if #entries == 0 and ARGV[3] ~= '1' then return {'idle'} end
 local tip = more and #entries >= pending and call('XREVRANGE', STREAM, '+', '-', 'COUNT', 1)[1]
 begin_writing()
 call('HSET', STATE, 'reader', ARGV[1])
-return {'ok', s[1], s[5], s[4], s[6], waiting, entries, tip and tip[1] or ''}
+return {'ok', s[1], s[5], s[4], s[6], waiting, entries, tip and tip[1] or '', s[9] or 0, s[10] or '0-0'}

@@ -26,6 +26,8 @@ const (
 	IfMissing When = "missing"
 	// Always replaces the state, unless the series is halted.
 	Always When = "always"
+	// Deleted is Always, straight after a deletion: all that the stream holds is older.
+	Deleted When = "deleted"
 	// Anew also ends a halt, and forgets which checkpoint Redis has seen saved.
 	Anew When = "anew"
 )
@@ -74,7 +76,7 @@ func (r *Restore) Halt(ctx context.Context, reason string) error {
 func (r *Restore) step(ctx context.Context, action string, argument any, state *series.State, edits *redisstore.Edits) error {
 	version := newVersion()
 	c := r.scripts.start(loadScript, r.signCode, string(r.version), string(version), !r.cleared, action, argument,
-		state.Seq, block.Token(state.Token), state.Handled(), time.Now().Unix())
+		state.Seq, block.Token(state.Token), state.Handled(), time.Now().Unix(), state.DeletedAt)
 	c.addEdits(edits)
 	if _, err := r.scripts.run(ctx, c); err != nil {
 		return err

@@ -1,11 +1,14 @@
 package worker
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 
+	"github.com/rollupd/rollupd/internal/event"
 	"github.com/rollupd/rollupd/internal/ledger"
 	"github.com/rollupd/rollupd/internal/redisstore"
 	"github.com/rollupd/rollupd/internal/sqldb"
@@ -30,7 +33,7 @@ func (t *turn) compute(ctx context.Context, p *plan) (failed bool, err error) {
 		}
 		return true, nil
 	case len(failures) > 0:
-		for _, it := range p.entered {
+		for _, it := range append(p.entered, p.correctors...) {
 			if cause := failures[&it.sample]; cause != nil {
 				it.err = cause
 			}
@@ -76,7 +79,7 @@ func (t *turn) computeChange(ctx context.Context, p *plan) (failures map[*stats.
 		return nil, err
 	}
 	if t.logic.Kind == stats.Product {
-		if failures, err = t.overflows(ctx, p, current); len(failures) > 0 || err != nil {
+		if failures, err = t.overflows(ctx, p, removed, current); len(failures) > 0 || err != nil {
 			return failures, err
 		}
 	}
@@ -158,9 +161,9 @@ func (t *turn) readCells(ctx context.Context, keys []stats.Key, into stats.Cells
 	}
 }
 
-// overflows finds the factors that would take a product out of range. The
-// groups' products are only in SQL.
-func (t *turn) overflows(ctx context.Context, p *plan, totals stats.Cells) (map[*stats.Sample]error, error) {
+// overflows finds the factors, and the voids and revisions, that would take a
+// product out of range. The groups' products are only in SQL.
+func (t *turn) overflows(ctx context.Context, p *plan, removed []*stats.Sample, totals stats.Cells) (map[*stats.Sample]error, error) {
 	current := maps.Clone(totals)
 	if t.logic.Grouped() {
 		keys := stats.Cells{}
@@ -176,5 +179,16 @@ func (t *turn) overflows(ctx context.Context, p *plan, totals stats.Cells) (map[
 		}
 		maps.Copy(current, p.change.Set)
 	}
-	return t.logic.Overflows(p.added, current)
+	failures, err := t.logic.Overflows(p.added, removed, current)
+	for i, s := range removed {
+		if cause := failures[s]; cause != nil {
+			failures[&p.correctorOf(p.withdrawn[i]).sample] = cause
+		}
+	}
+	return failures, err
+}
+
+// correctorOf returns the void or revision that withdraws a copy.
+func (p *plan) correctorOf(withdrawn *event.Event) *item {
+	return p.correctors[slices.IndexFunc(p.correctors, func(it *item) bool { return bytes.Equal(it.ID, withdrawn.ID) })]
 }

@@ -1,12 +1,14 @@
 package worker
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 	"unicode/utf8"
 
 	"github.com/rollupd/rollupd/internal/block"
 	"github.com/rollupd/rollupd/internal/event"
+	"github.com/rollupd/rollupd/internal/fault"
 	"github.com/rollupd/rollupd/internal/idtable"
 	"github.com/rollupd/rollupd/internal/redisstore"
 	"github.com/rollupd/rollupd/internal/series"
@@ -61,26 +63,7 @@ func (t *turn) decide() *plan {
 				it.voided, it.revision = it.history.Voided(), it.history.Revision()
 			}
 		}
-		switch id := it.first; {
-		case it.malformed:
-			t.reject(p, it)
-		case it.Kind == event.Void && it.err == nil:
-			if id.taken && !id.voided {
-				p.withdraw(it, event.Voided)
-				id.voided = true
-			}
-		case it.Kind != event.Void && id.taken && (id.voided || it.Revision <= id.revision):
-			p.tally.Duplicates++
-		case it.err != nil:
-			t.reject(p, it)
-		default:
-			if id.taken {
-				p.withdraw(it, event.Revised)
-			}
-			id.taken, id.revision, id.current = true, it.Revision, it
-			p.enter(&it.Event, it.raw)
-			p.entered = append(p.entered, it)
-		}
+		t.decideItem(p, it)
 	}
 	p.added, p.ids = make([]*stats.Sample, 0, len(p.entered)), make([]idtable.Entry, 0, len(p.entered))
 	for i := range t.items {
@@ -89,6 +72,63 @@ func (t *turn) decide() *plan {
 		}
 	}
 	return p
+}
+
+var errVoided = fault.Field("revision", "the event has been voided, which is for good; send the corrected event under a new messageId")
+
+func (t *turn) decideItem(p *plan, it *item) {
+	id := it.first
+	switch {
+	case it.malformed:
+		t.reject(p, it, it.err)
+	case it.Kind == event.Void && it.err == nil:
+		if id.taken && !id.voided {
+			p.withdraw(it, event.Voided)
+			id.voided = true
+		}
+	case it.Kind != event.Void && id.taken && it.Revision <= id.revision:
+		p.tally.Duplicates++
+	case it.err != nil:
+		t.reject(p, it, it.err)
+	case id.voided:
+		t.reject(p, it, errVoided)
+	default:
+		entry, err := t.dated(it)
+		if err != nil {
+			t.reject(p, it, err)
+			return
+		}
+		if id.taken {
+			p.withdraw(it, event.Revised)
+		}
+		id.taken, id.revision, id.current = true, it.Revision, it
+		p.enter(entry, it.raw)
+		p.entered = append(p.entered, it)
+	}
+}
+
+// dated returns an item's ledger entry. A revision with no timestamp takes the time
+// of the copy that it replaces, and is evaluated again.
+func (t *turn) dated(it *item) (*event.Event, error) {
+	if !it.Untimed {
+		return &it.Event, nil
+	}
+	it.raw = nil
+	it.KeepTimeOf(cmp.Or(it.first.counted(), &event.Event{Time: event.TimeOfMillis(it.Arrival)}))
+	entry := it.Event
+	entry.Untimed = false
+	return &entry, t.logic.NewSampler().Sample(&it.Event, &it.sample)
+}
+
+// counted returns the copy that is counted under the id, or nil.
+func (id *identity) counted() *event.Event {
+	if id.current != nil {
+		return &id.current.Event
+	}
+	if id.history == nil || len(id.history.Copies) == 0 {
+		return nil
+	}
+	return id.history.Copies[len(id.history.Copies)-1].Event
 }
 
 func (p *plan) enter(e *event.Event, raw []byte) {
@@ -159,13 +199,13 @@ func (p *plan) tagIDs(next *series.State, policy idtable.Policy) {
 	}
 }
 
-func (t *turn) reject(p *plan, it *item) {
-	reject := block.Reject{MessageID: string(it.ID), Reason: it.err.Error(), Arrival: it.Arrival, Journal: it.journal, Pos: it.pos, Index: it.index}
+func (t *turn) reject(p *plan, it *item, cause error) {
+	reject := block.Reject{MessageID: string(it.ID), Reason: cause.Error(), Arrival: it.Arrival, Journal: it.journal, Pos: it.pos, Index: it.index}
 	switch {
 	case it.Kind == event.Void:
 		reject.Reason = "the void failed: " + reject.Reason
 	case !it.malformed:
-		reject.Event = it.AppendJSON(nil, t.signCode)
+		reject.Event = it.AsSent().AppendJSON(nil, t.signCode)
 	case it.fields != nil:
 		reject.Event = entryAsJSON(it.fields, t.signCode)
 	}

@@ -28,7 +28,8 @@ type gatherer struct {
 	// taken counts the entries so far.
 	taken int
 	// state is the series as it was read, with the marks moved on.
-	state *series.State
+	state       *series.State
+	deletedUpTo series.StreamID
 }
 
 var errVanished = errors.New("the stream entry was deleted before it was counted")
@@ -66,7 +67,7 @@ func (r *gatherer) gatherEntry(g *gathered, entry scripts.Entry, now time.Time, 
 	if arrival < firstStreams || arrival > now.UnixMilli()+time.Hour.Milliseconds() {
 		arrival = now.UnixMilli()
 	}
-	if arrival <= r.state.DeletedAt {
+	if g.cursor.Compare(r.deletedUpTo) <= 0 {
 		return
 	}
 	it := g.next(arrival)

@@ -70,7 +70,7 @@ func newRig(t *testing.T, redisURL, dsn string) *rig {
 	restorer, alerts := restore.New(restore.NewPairing(db, s.Store), s, c, log, func(string) {}), notify.New(notify.Config{DB: db, Log: log})
 	config := Config{
 		DB: db, Scripts: s, Catalog: c, Restorer: restorer, Saver: checkpoint.New(db, s, c, restorer, alerts),
-		Definer: define.New(db, s, c, restorer, alerts), Metrics: metrics.New(), Counted: func(string, *series.Tally) {},
+		Definer: define.New(db, s, c, restorer, alerts, nil), Metrics: metrics.New(), Counted: func(string, *series.Tally) {},
 	}
 	return &rig{worker: &worker{Config: config, seen: newSeenFilter(), hotPool: make(chan struct{}, 1), aside: maxAside}, t: t, ctx: t.Context()}
 }

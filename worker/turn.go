@@ -45,6 +45,9 @@ func (t *turn) run(ctx context.Context) error {
 	case errors.Is(err, scripts.ErrNeedsRestore):
 		t.more = true
 		return t.Restorer.Restore(ctx, t.signCode, scripts.IfMissing)
+	case errors.Is(err, scripts.ErrMissedDeletion):
+		t.more = true
+		return t.Restorer.Restore(ctx, t.signCode, scripts.Always)
 	case err == nil:
 		err = t.work(ctx)
 	}
@@ -107,7 +110,7 @@ func (t *turn) leavePool() {
 func (t *turn) countSlices(ctx context.Context, size int) (err error) {
 	source := &gatherer{
 		signCode: t.signCode, stream: t.Scripts.Cursor(t.slice), logic: t.logic, seen: t.seen,
-		size: size, large: t.hot, state: t.slice.State.Clone(),
+		size: size, large: t.hot, state: t.slice.State.Clone(), deletedUpTo: t.slice.DeletedUpTo,
 	}
 	defer func() {
 		t.more = t.more || source.stream.More() || t.slice.Waiting > source.taken

@@ -77,7 +77,7 @@ func (n *node) snapshot() metrics.Snapshot {
 		if other.Working {
 			snapshot.LiveWorkers++
 		}
-		if other.State == nodes.Vanished || other.State == nodes.Stopped {
+		if nodes.Gone(other) {
 			snapshot.VanishedNodes++
 		}
 	}

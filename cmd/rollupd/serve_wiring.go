@@ -84,7 +84,6 @@ func (n *node) wire(ctx context.Context, redis *redisconn.Conn) (err error) {
 		return n.queries.Series(ctx, signCode)
 	}})
 	n.saver = checkpoint.New(n.db, n.scripts, n.catalog, n.restorer, n.notifier)
-	n.definer = define.New(n.db, n.scripts, n.catalog, n.restorer, n.notifier)
 	n.queries = query.New(n.db, n.scripts, n.catalog, n.saver)
 	n.auditor = audit.New(n.db, n.scripts, n.catalog, n.saver, n.restorer, n.notifier)
 	id, err := nodeID(n.Data)
@@ -102,12 +101,13 @@ func (n *node) wire(ctx context.Context, redis *redisconn.Conn) (err error) {
 	n.ingest = ingest.New(n.db, n.catalog, n.forwarder, n.saver, n.metrics)
 	host, _ := os.Hostname() // only shown
 	n.nodes = nodes.New(nodes.Config{
-		DB: n.db, Scripts: n.scripts, Troubles: n.troubles, MinWorkers: n.MinWorkers, Describe: n.describe, Reassigned: n.watcher.SweepNow,
+		DB: n.db, Scripts: n.scripts, Troubles: n.troubles, MinWorkers: n.MinWorkers, Describe: n.describe, Holds: n.forwarder.Held, Reassigned: n.watcher.SweepNow,
 		Self: wire.Node{ID: id, Host: host, Version: version, Roles: n.Role, StartedAt: time.Now().UTC().Truncate(time.Millisecond)},
 	})
 	n.status = status.New(status.Config{
-		DB: n.db, Scripts: n.scripts, Catalog: n.catalog, Forwarder: n.forwarder, Watcher: n.watcher, Nodes: n.nodes, Troubles: n.troubles,
+		DB: n.db, Scripts: n.scripts, Catalog: n.catalog, Saver: n.saver, Forwarder: n.forwarder, Watcher: n.watcher, Nodes: n.nodes, Troubles: n.troubles,
 	})
+	n.definer = define.New(n.db, n.scripts, n.catalog, n.restorer, n.notifier, n.status.AwaitAccepted)
 	n.metrics.Observe(n.snapshot)
 	return nil
 }
@@ -155,6 +155,11 @@ func (n *node) reconcilerConfig() reconcile.Config {
 type statementSource struct {
 	*query.Service
 	auditor *audit.Auditor
+	status  *status.Service
+}
+
+func (s statementSource) AwaitAccepted(ctx context.Context, signCode string) error {
+	return s.status.AwaitAccepted(ctx, signCode)
 }
 
 func (s statementSource) Audit(ctx context.Context, signCode, period string) (wire.Reconciliation, error) {
@@ -167,8 +172,8 @@ func (n *node) handler() http.Handler {
 		return api.New(config, api.StatusRoutes(n.status))
 	}
 	config.Page = web.Handler()
-	amends := &amend.Service{DB: n.db, Scripts: n.scripts, Catalog: n.catalog, Saver: n.saver, Forwarder: n.forwarder, Ingest: n.ingest, Query: n.queries}
-	statements := statement.New(statement.Config{DB: n.db, Source: statementSource{n.queries, n.auditor}, Outbox: n.notifier})
+	amends := &amend.Service{DB: n.db, Scripts: n.scripts, Catalog: n.catalog, Saver: n.saver, Status: n.status, Ingest: n.ingest, Query: n.queries}
+	statements := statement.New(statement.Config{DB: n.db, Source: statementSource{n.queries, n.auditor, n.status}, Outbox: n.notifier})
 	return api.New(config,
 		api.StatusRoutes(n.status), api.IngestRoutes(n.ingest), api.SeriesRoutes(n.queries, n.definer), api.RollupRoutes(n.queries),
 		api.EventRoutes(n.queries, amends), api.AuditRoutes(n.auditor), api.PluginRoutes(n.catalog), api.StatementRoutes(statements),

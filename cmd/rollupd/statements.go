@@ -84,6 +84,12 @@ func printStatement(con *console, format output, s wire.Statement) error {
 		return con.json(s)
 	}
 	con.printf("%s, %s in %s, issued %s", s.SignCode, s.Period, s.Timezone, cellText(s.IssuedAt))
+	if s.Rejects != nil && *s.Rejects > 0 {
+		con.printf("%d rejects waited then, and are not in it; see rollupd events rejects", *s.Rejects)
+	}
+	if s.Uncountable > 0 {
+		con.printf("%d later events are in no adjustment, because its definition cannot count them", s.Uncountable)
+	}
 	t := con.table("LINE", "GROUP", "VALUE", "COUNT", "SUM")
 	for _, line := range s.Lines {
 		t.row("group", groupText(line.Group), line.Value, line.Count, line.Sum)

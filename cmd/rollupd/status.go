@@ -58,6 +58,7 @@ func (c *statusCmd) Run(ctx context.Context, server *client.Client, con *console
 
 func printStatus(con *console, status wire.Status) error {
 	t := con.table()
+	t.row("zone rules", status.ZoneRules)
 	t.row("version", status.Version)
 	t.row("series", status.Series)
 	t.row("backlog", status.Backlog)

@@ -4,18 +4,17 @@ package amend
 
 import (
 	"context"
+	"fmt"
 	"slices"
-	"time"
 
 	"github.com/rollupd/rollupd/internal/catalog"
 	"github.com/rollupd/rollupd/internal/checkpoint"
 	"github.com/rollupd/rollupd/internal/event"
 	"github.com/rollupd/rollupd/internal/fault"
-	"github.com/rollupd/rollupd/internal/forward"
 	"github.com/rollupd/rollupd/internal/ingest"
-	"github.com/rollupd/rollupd/internal/pace"
 	"github.com/rollupd/rollupd/internal/query"
 	"github.com/rollupd/rollupd/internal/sqldb"
+	"github.com/rollupd/rollupd/internal/status"
 	"github.com/rollupd/rollupd/scripts"
 	"github.com/rollupd/rollupd/sdk/wire"
 )
@@ -24,19 +23,17 @@ import (
 const (
 	MaxVoids       = 10_000
 	MaxReasonBytes = 1000
-	// catchUp is how long a void waits for an event that is still on its way.
-	catchUp = 5 * time.Second
 )
 
 // Service is safe for concurrent use.
 type Service struct {
-	DB        *sqldb.DB
-	Scripts   *scripts.Scripts
-	Catalog   *catalog.Catalog
-	Saver     *checkpoint.Saver
-	Forwarder *forward.Forwarder
-	Ingest    *ingest.Service
-	Query     *query.Service
+	DB      *sqldb.DB
+	Scripts *scripts.Scripts
+	Catalog *catalog.Catalog
+	Saver   *checkpoint.Saver
+	Status  *status.Service
+	Ingest  *ingest.Service
+	Query   *query.Service
 }
 
 // Void takes events out of every total. shown says that queries show it.
@@ -46,7 +43,10 @@ func (s *Service) Void(ctx context.Context, signCode string, r wire.VoidRequest)
 	}
 	ids := slices.Compact(slices.Sorted(slices.Values(r.MessageIDs)))
 	states, err := s.states(ctx, signCode, ids)
-	if len(states) < len(ids) && s.awaitBacklog(ctx, signCode) {
+	if len(states) < len(ids) && (err == nil || fault.KindOf(err) == fault.NotFound) {
+		if err := s.Status.AwaitAccepted(ctx, signCode); err != nil {
+			return reply, false, fmt.Errorf("nothing was voided, since some of the ids are not counted and may be on their way: %w", err)
+		}
 		states, err = s.states(ctx, signCode, ids)
 	}
 	if err != nil {
@@ -104,18 +104,4 @@ func (s *Service) states(ctx context.Context, signCode string, ids []string) (ma
 		err = fault.New(fault.Unavailable, "some of the ids are not in SQL, and the latest events cannot be saved now; nothing was voided, so try again later")
 	}
 	return states, err
-}
-
-// awaitBacklog gives the series' waiting events a moment to be counted, and says
-// whether looking again could find more.
-func (s *Service) awaitBacklog(ctx context.Context, signCode string) bool {
-	if s.Scripts.Breaker.Err() != nil {
-		return false
-	}
-	ctx, cancel := context.WithTimeout(ctx, catchUp)
-	defer cancel()
-	if s.Forwarder.AwaitSeries(ctx, signCode) == nil {
-		_ = pace.Until(ctx, func() (bool, error) { return s.Scripts.Peek(ctx, signCode).Waiting == 0, nil })
-	}
-	return true
 }

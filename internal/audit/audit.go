@@ -68,7 +68,7 @@ type scope func(row *sqlstore.Series, logic *stats.Logic) (calendar.Span, error)
 
 // Run audits what a request names.
 func (a *Auditor) Run(ctx context.Context, r wire.ReconcileRequest) (wire.Reconciliation, error) {
-	if _, err := query.Months(r.From, r.To, a.catalog.Default.Checker().Zone); err != nil {
+	if _, err := query.Months(r.From, r.To, a.catalog.Default().Checker().Zone); err != nil {
 		return wire.Reconciliation{}, err
 	}
 	report := wire.Reconciliation{Trigger: "request", SignCode: r.SignCode, DryRun: r.DryRun}

@@ -126,9 +126,6 @@ func (c *check) addTo(report *wire.Reconciliation) {
 
 // fold runs the ledger's fold over a span, once the ledger is known to be whole.
 func fold(ctx context.Context, tx *sqldb.Tx, row *sqlstore.Series, logic *stats.Logic, span calendar.Span, progress func(int64), emit func(ledger.Window) error) (int64, error) {
-	if logic.Kind == stats.Increase {
-		span.Start = sqlstore.Always.Start
-	}
 	l := ledger.In(tx, row.SignCode)
 	if err := l.Check(ctx, row.Tally.Entries); err != nil {
 		return 0, err

@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/rollupd/rollupd/internal/calendar"
 	"github.com/rollupd/rollupd/internal/decimal"
 	"github.com/rollupd/rollupd/internal/event"
 	"github.com/rollupd/rollupd/internal/packed"
@@ -110,7 +111,7 @@ func FuzzLedger(f *testing.F) {
 // FuzzRedisFormats holds every reader of what Redis stores to the one promise:
 // an error of a known kind, and no panic.
 func FuzzRedisFormats(f *testing.F) {
-	logic, err := stats.Compile(series.Shape{Timezone: "UTC", LogicType: "product"}, nil)
+	logic, err := stats.Compile(series.Shape{Timezone: "UTC", LogicType: "product"}, calendar.Host, nil)
 	require.NoError(f, err)
 	e, body, state := variedEvents(1)[0], NewBody(0), &series.State{Tally: series.Tally{Marks: []series.Mark{{Journal: 1, Pos: 2}}}}
 	body.AddEntry(&e, nil)

@@ -18,7 +18,7 @@ func (z *Zone) Bucket(g Granularity, sec int64) Span {
 	if g == Hour {
 		return z.hour(sec)
 	}
-	start, end := g.period(sec + z.offset(sec))
+	start, end := g.period(sec + z.Offset(sec))
 	span := Span{z.Reach(start), z.Reach(end)}
 	for sec >= span.End {
 		_, end = g.period(end)
@@ -30,14 +30,14 @@ func (z *Zone) Bucket(g Granularity, sec int64) Span {
 // hour cuts at each full hour on the clock and at each change of offset.
 // Time.ZoneBounds would also cut where only a zone's abbreviation changes.
 func (z *Zone) hour(sec int64) Span {
-	offset := z.offset(sec)
+	offset := z.Offset(sec)
 	start := floor(sec+offset, hourSeconds) - offset
 	span := Span{start, start + hourSeconds}
-	if z.offset(span.Start) != offset {
-		span.Start = firstWhere(span.Start, sec, func(at int64) bool { return z.offset(at) == offset })
+	if z.Offset(span.Start) != offset {
+		span.Start = firstWhere(span.Start, sec, func(at int64) bool { return z.Offset(at) == offset })
 	}
-	if z.offset(span.End-1) != offset {
-		span.End = firstWhere(sec, span.End, func(at int64) bool { return z.offset(at) != offset })
+	if z.Offset(span.End-1) != offset {
+		span.End = firstWhere(sec, span.End, func(at int64) bool { return z.Offset(at) != offset })
 	}
 	return span
 }

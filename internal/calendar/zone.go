@@ -7,14 +7,9 @@
 package calendar
 
 import (
-	"path"
 	"slices"
 	"sort"
-	"sync"
 	"time"
-	_ "time/tzdata" // for hosts with no zone files
-
-	"github.com/rollupd/rollupd/internal/fault"
 )
 
 const (
@@ -27,27 +22,11 @@ type Zone struct {
 	location *time.Location
 }
 
-var zones sync.Map // name -> *Zone
-
-// Load returns the zone with an IANA name such as Europe/Berlin. It refuses
-// the names for the host's own zone, on which nodes could disagree.
-func Load(name string) (*Zone, error) {
-	if zone, ok := zones.Load(name); ok {
-		return zone.(*Zone), nil
-	}
-	location, err := time.LoadLocation(name)
-	// An unclean path would find a host's file under endless names.
-	if err != nil || name == "Local" || name == "localtime" || name != path.Clean(name) {
-		return nil, fault.Field("timezone", "%.80q is not a time zone; use an IANA name such as UTC or Europe/Berlin", name)
-	}
-	zone, _ := zones.LoadOrStore(name, &Zone{location})
-	return zone.(*Zone), nil
-}
-
 // Name returns the name that the zone was loaded by.
 func (z *Zone) Name() string { return z.location.String() }
 
-func (z *Zone) offset(sec int64) int64 {
+// Offset returns how far the clocks are ahead of UTC at an instant, in seconds.
+func (z *Zone) Offset(sec int64) int64 {
 	_, offset := time.Unix(sec, 0).In(z.location).Zone()
 	return int64(offset)
 }
@@ -71,8 +50,8 @@ func (z *Zone) Resolve(wall int64) []int64 { return z.resolve(nil, wall) }
 func (z *Zone) resolve(instants []int64, wall int64) []int64 {
 	// No offset reaches a day, so these meet the offsets on each side of a change.
 	for _, near := range [...]int64{wall - daySeconds, wall, wall + daySeconds} {
-		offset := z.offset(near)
-		if sec := wall - offset; !slices.Contains(instants, sec) && z.offset(sec) == offset {
+		offset := z.Offset(near)
+		if sec := wall - offset; !slices.Contains(instants, sec) && z.Offset(sec) == offset {
 			instants = append(instants, sec)
 		}
 	}
@@ -91,7 +70,7 @@ func (z *Zone) Reach(wall int64) int64 {
 		return instants[0]
 	}
 	return firstWhere(wall-daySeconds, wall+daySeconds, func(sec int64) bool {
-		return sec+z.offset(sec) >= wall
+		return sec+z.Offset(sec) >= wall
 	})
 }
 

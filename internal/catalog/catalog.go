@@ -13,6 +13,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/rollupd/rollupd/internal/batch"
+	"github.com/rollupd/rollupd/internal/calendar"
 	"github.com/rollupd/rollupd/internal/fault"
 	"github.com/rollupd/rollupd/internal/idtable"
 	"github.com/rollupd/rollupd/internal/pace"
@@ -39,10 +40,9 @@ type Settings struct {
 // Entry is a series' definition. Series with equal ones share an Entry.
 type Entry struct {
 	series.Definition
-	ShapeKey     series.ShapeKey
-	Rebuild      series.ShapeKey
 	RebuildError string
 
+	rules   *calendar.Rules
 	checker struct {
 		sync.Once
 		logic *stats.Logic
@@ -52,21 +52,23 @@ type Entry struct {
 // Checker returns the series' logic without its plug-in, which is enough to
 // admit events, or nil if this node cannot compile it.
 func (e *Entry) Checker() *stats.Logic {
-	e.checker.Do(func() { e.checker.logic, _ = stats.Compile(e.Shape, nil) })
+	e.checker.Do(func() { e.checker.logic, _ = stats.Compile(e.Shape, e.rules, nil) })
 	return e.checker.logic
 }
 
 // Catalog is safe for concurrent use.
 type Catalog struct {
 	Settings
-	// Default stands for every series that SQL does not have.
-	Default *Entry
 
 	db        *sqldb.DB
 	refreshes *batch.Batcher[struct{}]
 	logics    *lru.Cache[series.ShapeKey, *stats.Logic]
 	modules   *modules
 	idCap     atomic.Int64
+	defaults  atomic.Pointer[Entry]
+	// rules holds the zone rules that have been read, by version.
+	rules       sync.Map
+	hostVersion string
 
 	mu      sync.RWMutex
 	loaded  bool
@@ -74,20 +76,24 @@ type Catalog struct {
 	entries map[string]*Entry
 	// sorted is nil after a series has come or gone.
 	sorted     []string
-	rebuilding []string
+	rebuilding map[string]bool
 }
 
 // New returns a catalog that is empty until Refresh.
 func New(db *sqldb.DB, settings Settings) *Catalog {
-	definition := series.Default(settings.Timezone)
-	c := &Catalog{
-		Settings: settings, Default: &Entry{Definition: definition, ShapeKey: definition.Key()},
-		db: db, modules: newModules(db), entries: map[string]*Entry{},
-	}
+	c := &Catalog{Settings: settings, db: db, modules: newModules(db), entries: map[string]*Entry{}, rebuilding: map[string]bool{}, hostVersion: rulesVersion(hostZones())}
+	c.use(calendar.Host)
 	c.logics, _ = lru.New[series.ShapeKey, *stats.Logic](maxCompiled) // fails only on a size below 1
 	c.refreshes = batch.New(1<<20, 1, func([]struct{}) error { return c.refresh(context.Background()) })
 	c.idCap.Store(settings.MaxIDs)
 	return c
+}
+
+// Default stands for every series that SQL does not have.
+func (c *Catalog) Default() *Entry { return c.defaults.Load() }
+
+func (c *Catalog) use(rules *calendar.Rules) {
+	c.defaults.Store(&Entry{Definition: series.Default(c.Timezone, rules), rules: rules})
 }
 
 // Run follows SQL until ctx ends.
@@ -106,40 +112,57 @@ func (c *Catalog) refresh(ctx context.Context) error {
 	if err != nil || c.loaded && latest == c.version {
 		return err
 	}
+	rules, err := c.newestRules(ctx)
+	if err != nil {
+		return err
+	}
 	known := c.version
-	if latest < known {
-		known = 0 // the database was put back to a backup
+	// A lower version means that the database was put back to a backup.
+	if latest < known || rules != c.Rules() {
+		known = 0
 	}
 	rows, err := sqlstore.SeriesChanged(ctx, c.db, known, latest)
 	if err != nil {
 		return err
 	}
+	for _, row := range rows {
+		// Rules that cannot be read stop only the series that name them.
+		if _, err := c.rulesOf(ctx, row.Definition.Rules); fault.KindOf(err) == fault.Unavailable {
+			return err
+		}
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if known == 0 {
+		c.use(rules)
 		clear(c.entries)
-		c.rebuilding = nil
+		clear(c.rebuilding)
 	}
-	rebuilding := slices.Clone(c.rebuilding)
 	for _, row := range rows {
-		if rebuilding = slices.DeleteFunc(rebuilding, func(s string) bool { return s == row.SignCode }); row.Rebuild != "" {
-			rebuilding = append(rebuilding, row.SignCode)
-		}
+		delete(c.entries, row.SignCode)
+		delete(c.rebuilding, row.SignCode)
 		if row.Deleted {
-			delete(c.entries, row.SignCode)
-		} else {
-			c.entries[row.SignCode] = c.entryOf(row)
+			continue
+		}
+		c.entries[row.SignCode] = c.entryOf(row)
+		if c.NeedsRebuild(row.Definition) {
+			c.rebuilding[row.SignCode] = true
 		}
 	}
-	c.loaded, c.version, c.sorted, c.rebuilding = true, latest, nil, rebuilding
+	c.loaded, c.version, c.sorted = true, latest, nil
 	return nil
 }
 
 func (c *Catalog) entryOf(row *sqlstore.Series) *Entry {
-	if row.Rebuild == "" && row.RebuildError == "" && row.Definition.Equal(c.Default.Definition) {
-		return c.Default
+	if row.RebuildError == "" && row.Definition.Equal(c.Default().Definition) {
+		return c.Default()
 	}
-	return &Entry{Definition: row.Definition, ShapeKey: row.Definition.Key(), Rebuild: row.Rebuild, RebuildError: row.RebuildError}
+	return &Entry{Definition: row.Definition, RebuildError: row.RebuildError, rules: c.Rules()}
+}
+
+// NeedsRebuild says whether a change of definition, or of zone rules, waits.
+func (c *Catalog) NeedsRebuild(d series.Definition) bool {
+	return d.Next != nil || c.outdated(d.Shape, c.Rules())
 }
 
 // Loaded says whether SQL has ever been read.
@@ -156,7 +179,7 @@ func (c *Catalog) Lookup(signCode string) (*Entry, bool) {
 	if entry, found := c.entries[signCode]; found {
 		return entry, true
 	}
-	return c.Default, false
+	return c.Default(), false
 }
 
 // Require returns the entry of a series that exists, asking SQL if need be.
@@ -216,7 +239,7 @@ func (c *Catalog) SignCodes() []string {
 func (c *Catalog) Rebuilding() []string {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	return c.rebuilding
+	return slices.Sorted(maps.Keys(c.rebuilding))
 }
 
 // Window returns a series' dedup window.
@@ -260,7 +283,11 @@ func (c *Catalog) Logic(ctx context.Context, key series.ShapeKey) (*stats.Logic,
 			return nil, err
 		}
 	}
-	logic, err := stats.Compile(shape, aggregator)
+	rules, err := c.rulesOf(ctx, shape.Rules)
+	if err != nil {
+		return nil, err
+	}
+	logic, err := stats.Compile(shape, rules, aggregator)
 	if err == nil {
 		c.logics.Add(key, logic)
 	}

@@ -5,6 +5,7 @@
 package define
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -29,22 +30,28 @@ type Definer struct {
 	catalog  *catalog.Catalog
 	restorer *restore.Restorer
 	alerts   *notify.Service
+	// awaitAccepted returns once SQL has all that was accepted for a series.
+	awaitAccepted func(ctx context.Context, signCode string) error
 }
 
 // New returns a definer.
-func New(db *sqldb.DB, s *scripts.Scripts, c *catalog.Catalog, r *restore.Restorer, alerts *notify.Service) *Definer {
-	return &Definer{db: db, scripts: s, catalog: c, restorer: r, alerts: alerts}
+func New(db *sqldb.DB, s *scripts.Scripts, c *catalog.Catalog, r *restore.Restorer, alerts *notify.Service, awaitAccepted func(context.Context, string) error) *Definer {
+	return &Definer{db: db, scripts: s, catalog: c, restorer: r, alerts: alerts, awaitAccepted: awaitAccepted}
 }
 
-// change runs edit on a series' locked row, which it creates if need be. If edit
-// returns true, the series starts a new chain.
-func (d *Definer) change(ctx context.Context, signCode string, edit func(tx *sqldb.Tx, row *sqlstore.Series) (bool, error)) error {
+// change runs edit on a series' locked row. A new row is marked as deleted. If edit
+// returns true, the series starts a new chain, and is restored.
+func (d *Definer) change(ctx context.Context, signCode string, why scripts.When, edit func(tx *sqldb.Tx, row *sqlstore.Series) (bool, error)) error {
 	var rechained bool
 	err := d.db.Write(ctx, func(tx *sqldb.Tx) error {
 		row, err := sqlstore.LockSeries(ctx, tx, signCode)
 		if row == nil && err == nil {
-			if err = sqlstore.CreateSeries(ctx, tx, []string{signCode}, d.catalog.Default.Definition); err == nil {
+			if err = sqlstore.CreateSeries(ctx, tx, []string{signCode}, d.catalog.Default().Definition); err == nil {
 				row, err = sqlstore.LockSeries(ctx, tx, signCode)
+			}
+			if err == nil {
+				// Another node may have made the row first, and saved events since.
+				row.Deleted = row.Deleted || row.Seq == 0
 			}
 		}
 		if err != nil {
@@ -62,7 +69,7 @@ func (d *Definer) change(ctx context.Context, signCode string, edit func(tx *sql
 		return err
 	}
 	if rechained {
-		d.restorer.Rechained(ctx, signCode)
+		d.restorer.Rechained(ctx, signCode, why)
 	}
 	return d.catalog.Refresh(ctx)
 }
@@ -80,45 +87,52 @@ func (d *Definer) Put(ctx context.Context, signCode string, patch wire.SeriesPat
 	}
 	// Events that are counted and not yet saved have been seen in totals too.
 	peek := d.scripts.Peek(ctx, signCode)
-	err = d.change(ctx, signCode, func(_ *sqldb.Tx, row *sqlstore.Series) (bool, error) {
-		current, revived := row.Definition, row.Deleted
-		next, err := d.patched(row, patch, module)
+	err = d.change(ctx, signCode, scripts.Always, func(_ *sqldb.Tx, row *sqlstore.Series) (bool, error) {
+		current, pending := row.Definition, row.Definition.Next
+		current.Next = nil
+		// A patch goes on top of the rebuild that waits, if there is one.
+		next, err := d.patched(*cmp.Or(pending, &current), patch, module)
 		if err != nil {
 			return false, err
 		}
-		row.Deleted, row.Definition, row.RebuildError, rebuilding = false, next, "", false
+		// The present totals keep their own labels until they are replaced.
+		stays, err := d.patched(current, patch, module)
+		if err != nil || stays.Key() != current.Key() {
+			stays = current
+		}
+		revived := row.Deleted
+		row.Deleted, row.RebuildError, rebuilding = false, "", false
 		counted := row.Tally.Entries > 0 || peek.State != nil && peek.State.Entries > 0 && peek.State.DeletedAt == row.Tally.DeletedAt
 		switch reshaped := next.Key() != current.Key(); {
 		case !counted:
-			row.Rebuild = ""
+			row.Definition = next
 			return reshaped || revived, nil
-		case rebuild || next.Key() == row.Rebuild:
-			row.Definition.Shape, row.Rebuild, rebuilding = current.Shape, next.Key(), true
+		case rebuild || pending != nil && next.Key() == pending.Key():
+			row.Definition, rebuilding = stays, true
+			row.Definition.Next = &next
 		case reshaped:
 			return false, fault.New(fault.Conflict, "this change would alter the totals of series %q; add ?rebuild=true to recompute them from its events", signCode)
 		default:
-			row.Rebuild = ""
+			row.Definition = stays
 		}
 		return false, nil
 	})
 	return rebuilding, err
 }
 
-// patched applies a patch on top of the rebuild that waits, if there is one.
-func (d *Definer) patched(row *sqlstore.Series, patch wire.SeriesPatch, module string) (next series.Definition, err error) {
-	if next = row.Definition; row.Rebuild != "" {
-		if next.Shape, err = row.Rebuild.Shape(); err != nil {
-			return next, err
-		}
-	}
-	if next, err = next.Patched(patch, d.catalog.Default.Definition); err != nil {
-		return next, err
+func (d *Definer) patched(before series.Definition, patch wire.SeriesPatch, module string) (series.Definition, error) {
+	after, err := before.Patched(patch, d.catalog.Default().Definition)
+	if err != nil {
+		return after, err
 	}
 	if patch.LogicType != nil {
-		next.Module = module
+		after.Module = module
 	}
-	_, err = stats.Compile(next.Shape, nil)
-	return next, err
+	if after.Timezone != before.Timezone {
+		after.Shape = after.Under(d.catalog.Rules())
+	}
+	_, err = stats.Compile(after.Shape, d.catalog.Rules(), nil)
+	return after, err
 }
 
 // Choose lets a series' first event set its logicType, unless that is settled,
@@ -128,7 +142,7 @@ func (d *Definer) Choose(ctx context.Context, signCode, logicType string) error 
 	if err != nil {
 		return err
 	}
-	return d.change(ctx, signCode, func(_ *sqldb.Tx, row *sqlstore.Series) (bool, error) {
+	return d.change(ctx, signCode, scripts.Always, func(_ *sqldb.Tx, row *sqlstore.Series) (bool, error) {
 		row.Deleted = false
 		if logicType != "" && !row.Definition.Chosen && row.Tally.Entries == 0 {
 			row.Definition.LogicType, row.Definition.Module, row.Definition.Chosen = logicType, module, true
@@ -139,17 +153,25 @@ func (d *Definer) Choose(ctx context.Context, signCode, logicType string) error 
 
 // Delete removes a series with its events. Those on their way are dropped.
 func (d *Definer) Delete(ctx context.Context, signCode string) error {
-	if _, err := d.catalog.Require(ctx, signCode); err != nil {
+	err := d.delete(ctx, signCode, false)
+	if fault.KindOf(err) != fault.NotFound {
 		return err
 	}
+	// Its first events may still be on their way. If that cannot be ruled out, the
+	// deletion is recorded all the same.
+	doubt := d.awaitAccepted(ctx, signCode)
+	return d.delete(ctx, signCode, doubt != nil)
+}
+
+func (d *Definer) delete(ctx context.Context, signCode string, evenIfAbsent bool) error {
 	var deletedAt time.Time
-	err := d.change(ctx, signCode, func(tx *sqldb.Tx, row *sqlstore.Series) (bool, error) {
-		if row.Deleted {
+	err := d.change(ctx, signCode, scripts.Deleted, func(tx *sqldb.Tx, row *sqlstore.Series) (bool, error) {
+		if row.Deleted && !evenIfAbsent {
 			return false, catalog.NotFound(signCode)
 		}
 		deletedAt = time.Now()
 		*row = sqlstore.Series{
-			SignCode: signCode, Definition: d.catalog.Default.Definition, Deleted: true, Checkpoint: row.Checkpoint,
+			SignCode: signCode, Definition: d.catalog.Default().Definition, Deleted: true, Checkpoint: row.Checkpoint,
 			Tally: series.Tally{DeletedAt: deletedAt.UnixMilli(), Marks: row.Tally.Marks},
 		}
 		return true, errors.Join(sqlstore.DeleteRollups(ctx, tx, signCode), sqlstore.DeleteEvents(ctx, tx, signCode), d.alerts.SeriesDeleted(ctx, tx, signCode))

@@ -107,6 +107,7 @@ func (d *draft) checkSize(size int) {
 // are valid until the draft is used again.
 func (d *draft) finish(arrivalMs int64, e *Event) (signCode []byte, err error) {
 	e.reset(arrivalMs)
+	d.checkSpellings()
 	if id, ok := d.required(slotID); ok {
 		if err := CheckID(id); err != nil {
 			d.note(err)
@@ -129,6 +130,7 @@ func (d *draft) finish(arrivalMs int64, e *Event) (signCode []byte, err error) {
 	d.note(e.setValue(&d.slots[slotValue]))
 	if d.filled >= 1<<slotRevision {
 		d.note(e.setRevision(d.slots[slotRevision]))
+		e.Untimed = e.Revision > 0 && d.slots[slotTime].Kind == NullField
 		e.Transfer, e.Logic = d.optionalText(slotTransfer), d.optionalText(slotLogic)
 	}
 	if len(d.others) > 0 {
@@ -136,6 +138,49 @@ func (d *draft) finish(arrivalMs int64, e *Event) (signCode []byte, err error) {
 		d.note(err)
 	}
 	return signCode, d.problem
+}
+
+// checkSpellings refuses an event that lacks a reserved member, and has it in
+// another letter case or with underscores. Its default would be a wrong figure.
+func (d *draft) checkSpellings() {
+	for i := range d.others {
+		quoted := d.others[i].name
+		if s := slotSpelledLike(quoted[1 : len(quoted)-1]); s != slotNone && d.slots[s].Kind == NullField {
+			d.note(fault.Field(slotNames[s], "is missing; rename %s to %q", quoted, slotNames[s]))
+		}
+	}
+}
+
+func slotSpelledLike(name []byte) slot {
+	var folded [len("transferfunction")]byte
+	n := 0
+	for _, c := range name {
+		if c == '_' && n > 0 {
+			continue
+		}
+		if n == len(folded) {
+			return slotNone
+		}
+		folded[n] = c | ('a' - 'A')
+		n++
+	}
+	switch string(folded[:n]) {
+	case "messageid":
+		return slotID
+	case "signcode":
+		return slotSignCode
+	case "value":
+		return slotValue
+	case "timestamp":
+		return slotTime
+	case "revision":
+		return slotRevision
+	case "transferfunction":
+		return slotTransfer
+	case "logictype":
+		return slotLogic
+	}
+	return slotNone
 }
 
 // required returns a slot that must be a string or an integer.
@@ -148,11 +193,6 @@ func (d *draft) required(s slot) ([]byte, bool) {
 	if value.Kind != NullField {
 		d.note(notAName(name, *value))
 		return nil, false
-	}
-	for _, other := range d.others {
-		if given := string(unquote(other.name)); strings.EqualFold(strings.ReplaceAll(given, "_", ""), name) {
-			d.note(fault.Field(name, "is missing; rename %q to %q", excerpt([]byte(given)), name))
-		}
 	}
 	d.note(fault.Field(name, `is missing; an event looks like {"messageId": "a1", "signCode": "orders", "value": 12.5}`))
 	return nil, false

@@ -59,6 +59,13 @@ type Event struct {
 	Time Time
 	// Local means that Time is a wall clock with no offset; see Resolve.
 	Local bool
+	// Resolved means that Time was sent as a wall clock, and read with Offset, in
+	// seconds east of UTC.
+	Resolved bool
+	// Untimed marks a revision that came with no timestamp. Time is its arrival
+	// until a worker has found the copy that it replaces.
+	Untimed bool
+	Offset  int32
 	// Arrival is in Unix ms. The packed form leaves it to its container.
 	Arrival   int64
 	ValueKind ValueKind
@@ -104,7 +111,9 @@ func (e *Event) AppendJSON(dst []byte, signCode string) []byte {
 	case e.ValueKind == Number:
 		dst = append(e.Value.Append(append(dst, `,"value":"`...)), '"')
 	}
-	dst = append(e.appendTime(append(dst, `,"timestamp":"`...)), '"')
+	if !e.Untimed {
+		dst = append(e.appendTime(append(dst, `,"timestamp":"`...)), '"')
+	}
 	if e.Revision > 0 {
 		dst = strconv.AppendUint(append(dst, `,"revision":`...), e.Revision, 10)
 	}

@@ -10,7 +10,8 @@ import (
 // The packed form is a uvarint of flags and then, in this order:
 //
 //	id        16 bytes if the flags hold a UUID form, else bytes
-//	time      varint of Unix ms; a uvarint of further ns if hasNanos
+//	time      varint of Unix ms; if hasDetail, a uvarint of further ns plus a
+//	          million times how the time was sent
 //	value     a packed decimal, if the value is a Number
 //	revision  uvarint, if hasRevision
 //	Text, Fields, Transfer, Logic   bytes, each if its flag is set
@@ -22,7 +23,7 @@ const (
 	formMask       = 7
 	valueKindShift = 3 // two bits
 	hasFields      = 1 << 5
-	hasNanos       = 1 << 6
+	hasDetail      = 1 << 6
 	hasText        = 1 << 7
 	hasRevision    = 1 << 8
 	isLocal        = 1 << 9
@@ -33,6 +34,35 @@ const (
 
 	hasBytes = hasText | hasFields | hasTransfer | hasLogic
 )
+
+// How a time was sent, where that matters later. A resolved time has its offset
+// added to sentLocal, which no offset reaches.
+const (
+	sentUntimed = 1
+	sentLocal   = 100_000
+)
+
+func (e *Event) timeDetail() uint64 {
+	nanos := uint64(e.Time.Nanos % 1e6)
+	switch {
+	case e.Resolved:
+		return nanos + 1e6*uint64(sentLocal+e.Offset)
+	case e.Untimed:
+		return nanos + 1e6*sentUntimed
+	}
+	return nanos
+}
+
+func (e *Event) setTimeDetail(detail uint64) {
+	e.Time.Nanos += int32(detail % 1e6)
+	switch sent := detail / 1e6; sent {
+	case 0:
+	case sentUntimed:
+		e.Untimed = true
+	default:
+		e.Resolved, e.Offset = true, int32(sent)-sentLocal
+	}
+}
 
 // ErrMalformed means that bytes are not a packed event.
 var ErrMalformed = errors.New("malformed packed event")
@@ -54,9 +84,9 @@ func (e *Event) AppendRemainder(dst []byte) []byte { return e.appendPacked(dst, 
 func (e *Event) appendPacked(dst, id []byte, millis int64) []byte {
 	var uuid [16]byte
 	form, isUUID := PackUUID(&uuid, id)
-	nanos := uint64(e.Time.Nanos % 1e6)
+	detail := e.timeDetail()
 	flags := uint64(form) | uint64(e.ValueKind)<<valueKindShift | uint64(e.Kind)<<kindShift |
-		flagIf(nanos > 0, hasNanos) | flagIf(e.Local, isLocal) | flagIf(e.Revision > 0, hasRevision) |
+		flagIf(detail > 0, hasDetail) | flagIf(e.Local, isLocal) | flagIf(e.Revision > 0, hasRevision) |
 		flagIf(len(e.Text) > 0, hasText) | flagIf(len(e.Fields) > 0, hasFields) |
 		flagIf(len(e.Transfer) > 0, hasTransfer) | flagIf(len(e.Logic) > 0, hasLogic)
 	dst = binary.AppendUvarint(dst, flags)
@@ -66,8 +96,8 @@ func (e *Event) appendPacked(dst, id []byte, millis int64) []byte {
 		dst = appendBytes(dst, id)
 	}
 	dst = binary.AppendVarint(dst, millis)
-	if nanos > 0 {
-		dst = binary.AppendUvarint(dst, nanos)
+	if detail > 0 {
+		dst = binary.AppendUvarint(dst, detail)
 	}
 	if e.ValueKind == Number {
 		dst = e.Value.AppendPacked(dst)
@@ -117,8 +147,8 @@ func (r *Reader) Read(src []byte, e *Event) (n int, err error) {
 	}
 	zigzag := in.uvarint()
 	e.Time = TimeOfMillis(int64(zigzag>>1) ^ -int64(zigzag&1))
-	if flags&hasNanos != 0 {
-		e.Time.Nanos += int32(in.uvarint() % 1e6)
+	if flags&hasDetail != 0 {
+		e.setTimeDetail(in.uvarint())
 	}
 	if e.ValueKind == Number {
 		e.Value, n = decimal.ReadPacked(src[in.at:])

@@ -49,20 +49,61 @@ func (e *Event) Resolve(z *calendar.Zone, nowMs int64) error {
 	if !e.Local {
 		return nil
 	}
-	instants := z.Resolve(e.Time.Sec)
-	switch len(instants) {
-	case 0:
-		return fault.Field("timestamp", "%s does not exist in %s, whose clocks skip it; add an offset", e.appendTime(nil), z.Name())
-	case 1:
-	default:
-		return fault.Field("timestamp", "%s occurs twice in %s, whose clocks repeat it; add an offset", e.appendTime(nil), z.Name())
+	sec, err := e.instantIn(z)
+	if err != nil {
+		return err
 	}
-	resolved := Time{instants[0], e.Time.Nanos}
+	resolved := Time{sec, e.Time.Nanos}
 	if resolved.Millis() > nowMs+MaxAhead.Milliseconds() {
 		return e.tooFarAhead()
 	}
-	e.Time, e.Local = resolved, false
+	e.setInstant(resolved.Sec)
 	return nil
+}
+
+func (e *Event) setInstant(sec int64) {
+	e.Local, e.Resolved, e.Offset, e.Time.Sec = false, true, int32(e.Time.Sec-sec), sec
+}
+
+// AsSent returns the event with its wall clock back in place of a resolved time.
+func (e *Event) AsSent() *Event {
+	if !e.Resolved {
+		return e
+	}
+	sent := *e
+	sent.Local, sent.Resolved, sent.Offset, sent.Time.Sec = true, false, 0, e.Time.Sec+int64(e.Offset)
+	return &sent
+}
+
+// Relocate reads a resolved time again in another zone. It leaves any other
+// event, and one that fails, as it is.
+func (e *Event) Relocate(z *calendar.Zone) error {
+	if !e.Resolved || z.Offset(e.Time.Sec) == int64(e.Offset) {
+		return nil
+	}
+	sent := e.AsSent()
+	sec, err := sent.instantIn(z)
+	if err == nil {
+		sent.setInstant(sec)
+		*e = *sent
+	}
+	return err
+}
+
+// KeepTimeOf gives e the time of another event, as that was sent.
+func (e *Event) KeepTimeOf(other *Event) {
+	e.Time, e.Resolved, e.Offset = other.Time, other.Resolved, other.Offset
+}
+
+func (e *Event) instantIn(z *calendar.Zone) (int64, error) {
+	switch instants := z.Resolve(e.Time.Sec); len(instants) {
+	case 0:
+		return 0, fault.Field("timestamp", "%s does not exist in %s, whose clocks skip it; add an offset", e.appendTime(nil), z.Name())
+	case 1:
+		return instants[0], nil
+	default:
+		return 0, fault.Field("timestamp", "%s occurs twice in %s, whose clocks repeat it; add an offset", e.appendTime(nil), z.Name())
+	}
 }
 
 // setTime reads the event's timestamp, once Arrival is set.

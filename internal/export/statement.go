@@ -46,7 +46,7 @@ func Statement(w io.Writer, s wire.Statement) error {
 	return out.Flush()
 }
 
-// groupedFields covers the adjustments too, since a rebuild may have changed groupBy.
+// groupedFields covers the adjustments too, since a statement may have no lines.
 func groupedFields(s wire.Statement) []string {
 	names := wire.Group{}
 	for _, line := range s.Lines {

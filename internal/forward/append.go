@@ -11,6 +11,7 @@ import (
 	"github.com/rollupd/rollupd/internal/fault"
 	"github.com/rollupd/rollupd/internal/journal"
 	"github.com/rollupd/rollupd/internal/pace"
+	"github.com/rollupd/rollupd/internal/series"
 )
 
 const (
@@ -133,22 +134,18 @@ func (f *Forwarder) Await(ctx context.Context, signCode string, first, last uint
 	return clean && err == nil, err
 }
 
-// AwaitSeries returns once all that this node has accepted for a series is counted.
-func (f *Forwarder) AwaitSeries(ctx context.Context, signCode string) error {
-	lasts := map[journal.ID]uint64{}
+// Held returns the last chunk that each journal holds for a series, and sends the
+// series' chunks now, because a caller waits for them.
+func (f *Forwarder) Held(signCode string) (lasts []series.Mark) {
+	f.Expedite(slices.Values([]string{signCode}))
 	f.mu.Lock()
+	defer f.mu.Unlock()
 	for id, queues := range f.queues {
-		if q := queues[signCode]; q != nil && q.backlog > 0 {
-			lasts[id] = q.chunks[len(q.chunks)-1].pos
+		if q := queues[signCode]; q != nil {
+			lasts = append(lasts, series.Mark{Journal: uint64(id), Pos: q.chunks[len(q.chunks)-1].pos})
 		}
 	}
-	f.mu.Unlock()
-	for id, last := range lasts {
-		if err := f.await(ctx, id, signCode, func(q *queue) bool { return q.counted >= last }); err != nil {
-			return err
-		}
-	}
-	return nil
+	return lasts
 }
 
 func (f *Forwarder) await(ctx context.Context, id journal.ID, signCode string, done func(*queue) bool) error {

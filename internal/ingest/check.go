@@ -52,7 +52,7 @@ func (b *Batch) prepare(p *part, first *event.Event) {
 	if !p.entry.Chosen && len(first.Logic) > 0 {
 		shape := p.entry.Shape
 		shape.LogicType = stats.SeriesLogicType(first.Logic)
-		if logic, err := stats.Compile(shape, nil); err == nil {
+		if logic, err := stats.Compile(shape, c.Rules(), nil); err == nil {
 			p.logic = logic
 			return
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/rollupd/rollupd/internal/block"
 	"github.com/rollupd/rollupd/internal/calendar"
 	"github.com/rollupd/rollupd/internal/event"
+	"github.com/rollupd/rollupd/internal/sqlstore"
 	"github.com/rollupd/rollupd/internal/stats"
 )
 
@@ -73,13 +74,28 @@ func FoldAll(folder *stats.Folder, samples []*stats.Sample) error {
 
 // Fold computes the rollups of a span that starts and ends on months, and
 // returns the number of events. It calls emit for one window after another, and
-// progress after each block. An increase series must be folded from its start.
+// progress after each block. An increase series is folded from its start.
 func (l *Ledger) Fold(ctx context.Context, logic *stats.Logic, span calendar.Span, progress func(events int64), emit func(Window) error) (int64, error) {
-	live, err := l.Live(ctx, logic.Stamped(span), nil)
-	if err != nil {
+	return l.fold(ctx, &fold{logic: logic, progress: progress}, span, emit)
+}
+
+// Refold is Fold under a logic that is not the series' own. Times with no offset
+// are read in its zone, and the events that it cannot count are left out and counted.
+func (l *Ledger) Refold(ctx context.Context, logic *stats.Logic, span calendar.Span, emit func(Window) error) (uncountable int64, err error) {
+	f := &fold{logic: logic, leftOut: map[string]bool{}}
+	_, err = l.fold(ctx, f, span, emit)
+	return int64(len(f.leftOut)), err
+}
+
+func (l *Ledger) fold(ctx context.Context, f *fold, span calendar.Span, emit func(Window) error) (_ int64, err error) {
+	logic := f.logic
+	if logic.Kind == stats.Increase {
+		span.Start = sqlstore.Always.Start
+	}
+	if f.live, err = l.Live(ctx, f.stamped(span), nil); err != nil {
 		return 0, err
 	}
-	f := fold{maxCells: l.WindowCells, logic: logic, live: live, samples: NewSamples(logic), progress: progress, tips: map[string]stats.Reading{}}
+	f.maxCells, f.samples, f.tips = l.WindowCells, NewSamples(logic), map[string]stats.Reading{}
 	window := Window{}
 	for g := range window.Spans {
 		window.Spans[g].End = span.Start
@@ -122,6 +138,8 @@ type fold struct {
 	samples  *Samples
 	progress func(int64)
 	events   int64
+	// leftOut has the ids that Refold could not count. It is nil in Fold.
+	leftOut map[string]bool
 	// tips has each group's last reading before the window.
 	tips map[string]stats.Reading
 
@@ -132,11 +150,39 @@ type fold struct {
 	unweighed int
 }
 
+// stamped returns the stored timestamps that may count toward a span.
+func (f *fold) stamped(span calendar.Span) calendar.Span {
+	const widestOffsets = 2 * 24 * 3600
+	if f.leftOut != nil {
+		span = calendar.Span{Start: span.Start - widestOffsets, End: span.End + widestOffsets}
+	}
+	return f.logic.Stamped(span)
+}
+
+func (f *fold) covers(sec int64) bool { return f.span.Start <= sec && sec < f.span.End }
+
+// countable returns the events that a logic which is not the series' own can count.
+func (f *fold) countable(events []event.Event) []event.Event {
+	kept := events[:0]
+	for _, e := range events {
+		err := e.Relocate(f.logic.Zone)
+		if !f.covers(f.logic.Shifted(e.Time).Sec) {
+			continue
+		}
+		if err == nil && f.samples.sampler.Sample(&e, new(stats.Sample)) == nil {
+			kept = append(kept, e)
+		} else {
+			f.leftOut[string(e.ID)] = true
+		}
+	}
+	return kept
+}
+
 // window folds from span.Start, and moves span.End back as far as memory needs.
 func (f *fold) window(ctx context.Context) (stats.Cells, error) {
 	f.folder, f.readings = f.logic.NewFolder(), map[string][]stats.Reading{}
 	wanted := func(x block.Extent) bool {
-		stamped := f.logic.Stamped(f.span)
+		stamped := f.stamped(f.span)
 		return x.MaxTime >= stamped.Start && x.MinTime < stamped.End
 	}
 	if err := f.live.Each(ctx, wanted, f.add); err != nil {
@@ -156,7 +202,10 @@ func (f *fold) window(ctx context.Context) (stats.Cells, error) {
 }
 
 func (f *fold) add(events []event.Event) error {
-	samples, err := f.samples.Of(events, func(sec int64) bool { return f.span.Start <= sec && sec < f.span.End })
+	if f.leftOut != nil {
+		events = f.countable(events)
+	}
+	samples, err := f.samples.Of(events, f.covers)
 	if err != nil {
 		return err
 	}

@@ -136,6 +136,10 @@ func (v *Live) Withdraw(e *event.Event) {
 	v.withdrawn[string(e.ID)] = append(v.withdrawn[string(e.ID)], copyOf{e.Time, e.Revision})
 }
 
+func (v *Live) counts(e *event.Event) bool {
+	return e.Kind == event.Counted && !slices.Contains(v.withdrawn[string(e.ID)], copyOf{e.Time, e.Revision})
+}
+
 // Each calls visit with the counted events of each wanted block, which may reach
 // outside the span. They are valid only during the call, which must not use the
 // transaction.
@@ -145,9 +149,7 @@ func (v *Live) Each(ctx context.Context, wanted func(block.Extent) bool, visit f
 			return damage
 		}
 		if len(v.withdrawn) > 0 {
-			entries = slices.DeleteFunc(entries, func(e event.Event) bool {
-				return e.Kind != event.Counted || slices.Contains(v.withdrawn[string(e.ID)], copyOf{e.Time, e.Revision})
-			})
+			entries = slices.DeleteFunc(entries, func(e event.Event) bool { return !v.counts(&e) })
 		}
 		return visit(entries)
 	})

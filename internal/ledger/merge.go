@@ -56,10 +56,19 @@ func (l *Ledger) rewrite(ctx context.Context, run []block.Extent) error {
 	if err != nil {
 		return err
 	}
-	if err := sqlstore.DeleteBlocks(ctx, l.tx, l.signCode, run[0].Position, run[len(run)-1].Position+1); err != nil {
+	return l.replace(ctx, writer.Blocks())
+}
+
+// replace stores blocks in place of those that hold the same positions.
+func (l *Ledger) replace(ctx context.Context, blocks []block.Ledger) error {
+	if len(blocks) == 0 {
+		return nil
+	}
+	last := blocks[len(blocks)-1]
+	if err := sqlstore.DeleteBlocks(ctx, l.tx, l.signCode, blocks[0].Position, last.Position+int64(last.Entries)); err != nil {
 		return err
 	}
 	writes := sqlstore.NewWrites(l.tx)
-	writes.AddBlocks(l.signCode, writer.Blocks())
+	writes.AddBlocks(l.signCode, blocks)
 	return writes.Flush(ctx)
 }

@@ -29,8 +29,18 @@ func (r *Registry) List(ctx context.Context, fresh bool) (list []wire.Node, repo
 	if fresh && err == nil {
 		beats, reported = r.awaitBeats(ctx, beats)
 	}
+	list, sqlErr := r.list(ctx, beats)
+	unheard := func(node wire.Node) bool { _, heard := beats[node.ID]; return !heard && !Gone(node) }
+	return list, reported && sqlErr == nil && !slices.ContainsFunc(list, unheard)
+}
+
+// Gone says whether a node has stopped or vanished.
+func Gone(node wire.Node) bool { return node.State == Stopped || node.State == Vanished }
+
+// list joins heartbeats with the rows in SQL. With an error, it has only the former.
+func (r *Registry) list(ctx context.Context, beats map[string]beat) ([]wire.Node, error) {
 	found := map[string]wire.Node{}
-	rows, sqlErr := sqlstore.Nodes(ctx, r.DB)
+	rows, err := sqlstore.Nodes(ctx, r.DB)
 	for _, node := range rows {
 		if _, beats := beats[node.ID]; beats {
 			continue
@@ -38,7 +48,7 @@ func (r *Registry) List(ctx context.Context, fresh bool) (list []wire.Node, repo
 		if node.State != Stopped && time.Since(node.SeenAt) > 3*rowEvery {
 			node.State = Vanished
 		}
-		found[node.ID], reported = node, reported && (node.State == Vanished || node.State == Stopped)
+		found[node.ID] = node
 	}
 	for id, b := range beats {
 		if !b.live() && b.State != Stopped {
@@ -48,7 +58,7 @@ func (r *Registry) List(ctx context.Context, fresh bool) (list []wire.Node, repo
 	}
 	found[r.Self.ID] = r.describe("")
 	for id, node := range found {
-		if node.State != Stopped && node.State != Vanished {
+		if !Gone(node) {
 			continue
 		}
 		node.Working = false
@@ -57,19 +67,21 @@ func (r *Registry) List(ctx context.Context, fresh bool) (list []wire.Node, repo
 			_ = r.remove(ctx, id) // the next call tries again
 		}
 	}
-	list = slices.SortedFunc(maps.Values(found), func(a, b wire.Node) int { return cmp.Compare(a.ID, b.ID) })
-	return list, reported && sqlErr == nil
+	return slices.SortedFunc(maps.Values(found), func(a, b wire.Node) int { return cmp.Compare(a.ID, b.ID) }), err
 }
 
-// awaitBeats waits for two more heartbeats of each, since the first may have been
-// taken before the call.
+// follows says whether b was taken after an earlier heartbeat was read. The very
+// next one may have been taken before that.
+func (b beat) follows(earlier beat) bool {
+	return !b.StartedAt.Equal(earlier.StartedAt) || b.Number >= earlier.Number+2
+}
+
 func (r *Registry) awaitBeats(ctx context.Context, first map[string]beat) (latest map[string]beat, reported bool) {
 	ctx, cancel := context.WithTimeout(ctx, beatAlone+8*beatEvery)
 	defer cancel()
 	latest = first
 	waiting := func(b beat) bool {
-		before := first[b.ID]
-		return b.ID != r.Self.ID && b.live() && slices.Contains(b.Roles, API) && b.StartedAt.Equal(before.StartedAt) && b.Number < before.Number+2
+		return b.ID != r.Self.ID && b.live() && slices.Contains(b.Roles, API) && !b.follows(first[b.ID])
 	}
 	for slices.ContainsFunc(slices.Collect(maps.Values(latest)), waiting) {
 		if !pace.Sleep(ctx, beatEvery/8) {
@@ -90,7 +102,7 @@ func (r *Registry) Forget(ctx context.Context, id string) error {
 	switch at := slices.IndexFunc(list, func(node wire.Node) bool { return node.ID == id }); {
 	case at < 0:
 		return fault.New(fault.NotFound, "there is no node %.80q; GET /v1/status lists them", id)
-	case list[at].State != Stopped && list[at].State != Vanished:
+	case !Gone(list[at]):
 		return fault.New(fault.Conflict, "node %s is %s; drain and stop it, and it leaves by itself", id, list[at].State)
 	}
 	return r.remove(ctx, id)

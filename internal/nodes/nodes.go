@@ -9,6 +9,7 @@ package nodes
 import (
 	"context"
 	"encoding/json"
+	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -17,6 +18,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/rollupd/rollupd/internal/pace"
+	"github.com/rollupd/rollupd/internal/series"
 	"github.com/rollupd/rollupd/internal/sqldb"
 	"github.com/rollupd/rollupd/internal/sqlstore"
 	"github.com/rollupd/rollupd/scripts"
@@ -55,6 +57,8 @@ type Config struct {
 	// Self has the fields that never change, and Describe fills in the others.
 	Self     wire.Node
 	Describe func(*wire.Node)
+	// Holds returns the last chunk that each of this node's journals has for a series.
+	Holds func(signCode string) []series.Mark
 	// MinWorkers makes the node a standby.
 	MinWorkers int
 	// Reassigned is called when the set of workers has changed.
@@ -66,7 +70,11 @@ type beat struct {
 	wire.Node
 	MinWorkers int   `json:"minWorkers,omitempty"`
 	Number     int64 `json:"number"`
-	age        time.Duration
+	// Asks has the series that the node wants to hear of, by a random id, and
+	// Answers what it holds for those of the others.
+	Asks    map[string]string        `json:"asks,omitempty"`
+	Answers map[string][]series.Mark `json:"answers,omitempty"`
+	age     time.Duration
 }
 
 func (b beat) live() bool { return b.age < deadAfter && b.State != Stopped }
@@ -81,11 +89,13 @@ type Registry struct {
 	// beating keeps heartbeats in the order that they were taken.
 	beating sync.Mutex
 	number  int64
+	// asks are this node's own, and asked those in the others' last heartbeats.
+	asks, asked map[string]string
 }
 
 // New returns a registry that knows only this node.
 func New(config Config) *Registry {
-	r := &Registry{Config: config}
+	r := &Registry{Config: config, asks: map[string]string{}, asked: map[string]string{}}
 	r.working.Store(slices.Contains(config.Self.Roles, Worker))
 	r.workers.Store(&[]uint64{xxh3.HashString(config.Self.ID)})
 	return r
@@ -161,7 +171,11 @@ func (r *Registry) beat(ctx context.Context, state string) (map[string]beat, err
 	r.beating.Lock()
 	defer r.beating.Unlock()
 	r.number++
-	said, err := json.Marshal(beat{Node: r.describe(state), MinWorkers: r.MinWorkers, Number: r.number})
+	own := beat{Node: r.describe(state), MinWorkers: r.MinWorkers, Number: r.number, Asks: r.asks, Answers: map[string][]series.Mark{}}
+	for id, signCode := range r.asked {
+		own.Answers[id] = r.Holds(signCode)
+	}
+	said, err := json.Marshal(own)
 	if err != nil {
 		return nil, err
 	}
@@ -173,6 +187,12 @@ func (r *Registry) beat(ctx context.Context, state string) (map[string]beat, err
 	for id, heartbeat := range heard {
 		if b := (beat{age: heartbeat.Age}); json.Unmarshal([]byte(heartbeat.Said), &b) == nil {
 			beats[id] = b
+		}
+	}
+	clear(r.asked)
+	for id, b := range beats {
+		if id != r.Self.ID && b.live() {
+			maps.Copy(r.asked, b.Asks)
 		}
 	}
 	r.assign(beats)

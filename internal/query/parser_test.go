@@ -13,7 +13,7 @@ import (
 
 func TestRememberedBucketServesOnlyItsOwnTextAndLogic(t *testing.T) {
 	compile := func(logicType string) *stats.Logic {
-		logic, err := stats.Compile(series.Shape{LogicType: logicType, Timezone: "UTC"}, nil)
+		logic, err := stats.Compile(series.Shape{LogicType: logicType, Timezone: "UTC"}, calendar.Host, nil)
 		require.NoError(t, err)
 		return logic
 	}

@@ -61,7 +61,7 @@ type plan struct {
 
 func (p *plan) needsGroups() bool { return len(p.groupBy) > 0 || len(p.filter) > 0 }
 
-func newPlan(r Request, logic *stats.Logic) (p *plan, err error) {
+func newPlan(r Request, logic *stats.Logic, rules *calendar.Rules) (p *plan, err error) {
 	p = &plan{logic: logic, granularity: calendar.Day, zone: logic.Zone, fill: r.Fill, groupBy: r.Fields()}
 	if r.Granularity != "" {
 		if p.granularity, err = calendar.ParseGranularity(r.Granularity); err != nil {
@@ -73,7 +73,7 @@ func newPlan(r Request, logic *stats.Logic) (p *plan, err error) {
 		calendar.Month: calendar.Month, calendar.Quarter: calendar.Month, calendar.Year: calendar.Month,
 	}[p.granularity]
 	if r.Timezone != "" && r.Timezone != logic.Timezone {
-		if p.zone, err = calendar.Load(r.Timezone); err != nil {
+		if p.zone, err = rules.Load(r.Timezone); err != nil {
 			return nil, fault.AsField("timezone", err)
 		}
 		p.stored = calendar.Hour

@@ -5,14 +5,10 @@ import (
 	"errors"
 
 	"github.com/rollupd/rollupd/internal/event"
-	"github.com/rollupd/rollupd/internal/fault"
 	"github.com/rollupd/rollupd/sdk/wire"
 )
 
-var (
-	errPageFull = errors.New("the page is full")
-	errStale    = fault.New(fault.Unavailable, "Redis is down, so the month's latest events cannot be seen; try again when it is back")
-)
+var errPageFull = errors.New("the page is full")
 
 // Page calls visit with one page of buckets, and returns the reply without them.
 func (s *Service) Page(ctx context.Context, r Request, visit func(wire.Bucket)) (wire.Rollups, error) {
@@ -43,31 +39,6 @@ func (s *Service) EachBucket(ctx context.Context, r Request, visit func(wire.Buc
 	})
 }
 
-// Month returns a month's total and a line for each group, as of one moment.
-func (s *Service) Month(ctx context.Context, signCode, period string) (wire.Stats, []wire.StatementLine, error) {
-	var lines []wire.StatementLine
-	var reply wire.Rollups
-	err := s.inSnapshot(ctx, signCode, false, func(v *snapshot) error {
-		if v.stale {
-			return errStale
-		}
-		r := Request{SignCode: signCode, Granularity: "month", From: period, GroupBy: v.logic.GroupBy}
-		p, err := newPlan(r, v.logic)
-		if err != nil {
-			return err
-		}
-		p.span = p.zone.Bucket(p.granularity, p.span.Start)
-		reply, err = p.answer(ctx, signCode, &stored{snapshot: v}, func(bucket wire.Bucket, _ string) error {
-			if bucket.Group != nil {
-				lines = append(lines, wire.StatementLine{Group: bucket.Group, Stats: bucket.Stats})
-			}
-			return nil
-		})
-		return err
-	})
-	return reply.Total, lines, err
-}
-
 // answer reads from Redis where that has all the buckets, and otherwise from SQL
 // with Redis's unsaved changes on top.
 func (s *Service) answer(ctx context.Context, r Request, emit emitter) (reply wire.Rollups, err error) {
@@ -77,7 +48,7 @@ func (s *Service) answer(ctx context.Context, r Request, emit emitter) (reply wi
 			return reply, err
 		}
 		// A request that Redis's shape refuses may yet fit a newer one in SQL.
-		p, err := newPlan(r, logic)
+		p, err := newPlan(r, logic, s.catalog.Rules())
 		if err == nil {
 			if parts, ok := s.fromRedis(ctx, r.SignCode, p, state); ok {
 				return p.answer(ctx, r.SignCode, parts, emit)
@@ -87,7 +58,7 @@ func (s *Service) answer(ctx context.Context, r Request, emit emitter) (reply wi
 		}
 	}
 	err = s.inSnapshot(ctx, r.SignCode, false, func(v *snapshot) error {
-		p, err := newPlan(r, v.logic)
+		p, err := newPlan(r, v.logic, s.catalog.Rules())
 		if err != nil {
 			return err
 		}

@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rollupd/rollupd/internal/calendar"
 	"github.com/rollupd/rollupd/internal/catalog"
 	"github.com/rollupd/rollupd/internal/event"
 	"github.com/rollupd/rollupd/internal/fault"
@@ -106,7 +105,7 @@ func (s *Service) describe(ctx context.Context, signCodes []string) ([]wire.Seri
 // rowFromMemory stands in for SQL's row, or returns nil if nothing can.
 func (s *Service) rowFromMemory(signCode string, peek scripts.Peek) *sqlstore.Series {
 	entry, known := s.catalog.Lookup(signCode)
-	row := &sqlstore.Series{SignCode: signCode, Definition: entry.Definition, Rebuild: entry.Rebuild, RebuildError: entry.RebuildError}
+	row := &sqlstore.Series{SignCode: signCode, Definition: entry.Definition, RebuildError: entry.RebuildError}
 	switch {
 	case peek.State != nil:
 		row.Tally, row.Deleted = peek.State.Tally, peek.State.Deleted
@@ -137,12 +136,12 @@ func (s *Service) describeRow(ctx context.Context, row *sqlstore.Series) wire.Se
 		DedupWindow: series.FormatDuration(cmp.Or(d.DedupWindow, s.catalog.DedupWindow)),
 		Counted:     tally.Counted, Duplicates: tally.Duplicates, Rejected: tally.Rejected, Voided: tally.Voided, Revised: tally.Revised,
 	}
-	if zone, err := calendar.Load(d.Timezone); err == nil && tally.Entries > 0 {
+	if zone, err := s.catalog.Rules().Load(d.Timezone); err == nil && tally.Entries > 0 {
 		at := func(t event.Time) *time.Time { return new(zone.Time(t.Sec, t.Nanos)) }
 		described.FirstEventAt, described.LastEventAt = at(tally.First), at(tally.Last)
 		described.LastArrivalAt = at(event.TimeOfMillis(tally.LastArrival))
 	}
-	if row.Rebuild != "" {
+	if d.Next != nil {
 		done := s.scripts.RebuildProgress(ctx, row.SignCode)
 		described.Rebuild = &wire.Rebuild{State: "running", Done: min(done, tally.Counted), Total: tally.Counted}
 	} else if row.RebuildError != "" {

@@ -72,3 +72,12 @@ func (s *Store) Probe(ctx context.Context, probes []Probe) error {
 	}
 	return nil
 }
+
+// LastEntry returns the id of the last entry in a series' stream, or the zero one.
+func (s *Store) LastEntry(ctx context.Context, signCode string) (series.StreamID, error) {
+	entries, err := s.Client.XRevRangeN(ctx, s.Name(Stream, signCode), "+", "-", 1).Result()
+	if len(entries) == 0 {
+		return series.StreamID{}, err
+	}
+	return series.ParseStreamID(entries[0].ID)
+}

@@ -69,7 +69,7 @@ func (r *Restorer) readRows(requests []*rowRequest) error {
 			return nil
 		}
 		err = r.db.Write(ctx, func(tx *sqldb.Tx) error {
-			return sqlstore.CreateSeries(ctx, tx, missing, r.catalog.Default.Definition)
+			return sqlstore.CreateSeries(ctx, tx, missing, r.catalog.Default().Definition)
 		})
 		if err != nil {
 			return err
@@ -94,8 +94,8 @@ func (r *Restorer) Rechain(ctx context.Context, tx *sqldb.Tx, row *sqlstore.Seri
 }
 
 // Rechained restores a series after Rechain. A worker or the sweep makes up for a failure.
-func (r *Restorer) Rechained(ctx context.Context, signCode string) {
-	_ = r.Restore(context.WithoutCancel(ctx), signCode, scripts.Always)
+func (r *Restorer) Rechained(ctx context.Context, signCode string, why scripts.When) {
+	_ = r.Restore(context.WithoutCancel(ctx), signCode, why)
 }
 
 // Restore replaces a series' state in Redis with SQL's. It returns

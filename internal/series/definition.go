@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rollupd/rollupd/internal/calendar"
 	"github.com/rollupd/rollupd/internal/fault"
 	"github.com/rollupd/rollupd/sdk/wire"
 )
@@ -40,6 +41,18 @@ type Shape struct {
 	// Module is the SHA-256 of the plug-in, so that a later upload under the
 	// same name cannot change totals unasked.
 	Module string `json:"module,omitempty"`
+	// Rules is the version of the zone rules that cut the buckets, so that every
+	// node cuts them alike. UTC needs none.
+	Rules string `json:"rules,omitempty"`
+}
+
+// Under returns the shape with other zone rules.
+func (s Shape) Under(rules *calendar.Rules) Shape {
+	s.Rules = rules.Version
+	if s.Timezone == "UTC" {
+		s.Rules = ""
+	}
+	return s
 }
 
 // ShapeKey is a shape in canonical text: equal shapes have equal keys.
@@ -50,11 +63,8 @@ func (s Shape) Key() ShapeKey { return ShapeKey(mustJSON(s)) }
 
 // Shape parses the key.
 func (k ShapeKey) Shape() (Shape, error) {
-	var shape Shape
-	if err := json.Unmarshal([]byte(k), &shape); err != nil {
-		return Shape{}, fmt.Errorf("read the series' definition: %w", err)
-	}
-	return shape, nil
+	d, err := DecodeDefinition([]byte(k))
+	return d.Shape, err
 }
 
 // Definition is everything that a user can set on a series.
@@ -69,11 +79,13 @@ type Definition struct {
 	// Chosen means that the logicType is settled. Until then, the first event
 	// may set it.
 	Chosen bool `json:"chosen,omitempty"`
+	// Next takes this definition's place, whole, if the rebuild that waits succeeds.
+	Next *Definition `json:"next,omitempty"`
 }
 
 // Default is the definition of a series that nobody has defined.
-func Default(timezone string) Definition {
-	return Definition{Shape: Shape{Timezone: timezone, LogicType: "sum"}}
+func Default(timezone string, rules *calendar.Rules) Definition {
+	return Definition{Shape: Shape{Timezone: timezone, LogicType: "sum"}.Under(rules)}
 }
 
 // Equal says whether two definitions are the same in every field.
@@ -88,7 +100,14 @@ func DecodeDefinition(text []byte) (Definition, error) {
 	if err := json.Unmarshal(text, &d); err != nil {
 		return Definition{}, fmt.Errorf("read the series' definition: %w", err)
 	}
+	d.Timezone = PlainZone(d.Timezone)
 	return d, nil
+}
+
+// PlainZone returns the IANA name of a stored zone, which may be that of one of a
+// host's second copies.
+func PlainZone(stored string) string {
+	return strings.TrimPrefix(strings.TrimPrefix(stored, "posix/"), "right/")
 }
 
 func mustJSON(v any) string {

@@ -70,3 +70,9 @@ func DeleteRejects(ctx context.Context, q sqldb.Querier, ids []int64) error {
 	}
 	return nil
 }
+
+// CountRejects returns how many rejects of a series wait.
+func CountRejects(ctx context.Context, q sqldb.Querier, signCode string) (count int64, err error) {
+	_, err = sqldb.Row(ctx, q, "SELECT COUNT(*) FROM rejects WHERE sign_code = ?", []any{signCode}, &count)
+	return count, err
+}

@@ -25,9 +25,7 @@ type Series struct {
 	Version int64
 	// Deleted rows stay, for their marks and their time of deletion.
 	Deleted bool
-	// Rebuild is the shape that a rebuild is to reach, and RebuildError why the
-	// last one failed.
-	Rebuild      series.ShapeKey
+	// RebuildError is why the last rebuild failed.
 	RebuildError string
 
 	series.Checkpoint
@@ -60,12 +58,18 @@ func selectSeries(ctx context.Context, q sqldb.Querier, where string, args ...an
 			&s.Seq, &s.Token, &tally, &s.ChangedFrom, &s.LooseBlocks); err != nil {
 			return err
 		}
-		s.Rebuild, s.RebuildError = series.ShapeKey(rebuild), string(rebuildError)
+		s.RebuildError = string(rebuildError)
 		var known bool
 		if s.Definition, known = definitions[string(definition)]; !known {
 			if s.Definition, s.Err = series.DecodeDefinition(definition); s.Err == nil {
 				definitions[string(definition)] = s.Definition
 			}
+		}
+		// Schema 4 keeps the shape of a rebuild that waits in a column of its own.
+		if len(rebuild) > 0 && s.Err == nil {
+			next := s.Definition
+			next.Shape, s.Err = series.ShapeKey(rebuild).Shape()
+			s.Definition.Next = &next
 		}
 		if r := packed.NewReader(tally); r.More() {
 			if s.Tally.Unpack(r); r.Err() != nil {
@@ -161,8 +165,8 @@ func SaveDefinition(ctx context.Context, tx *sqldb.Tx, s *Series) (err error) {
 	if s.Version, err = nextVersion(ctx, tx); err != nil {
 		return err
 	}
-	_, err = tx.Exec(ctx, "UPDATE series SET definition = ?, version = ?, deleted = ?, rebuild = ?, rebuild_error = ? WHERE sign_code = ?",
-		[]byte(s.Definition.Encode()), s.Version, s.Deleted, []byte(s.Rebuild), []byte(s.RebuildError), s.SignCode)
+	_, err = tx.Exec(ctx, "UPDATE series SET definition = ?, version = ?, deleted = ?, rebuild = NULL, rebuild_error = ? WHERE sign_code = ?",
+		[]byte(s.Definition.Encode()), s.Version, s.Deleted, []byte(s.RebuildError), s.SignCode)
 	return err
 }
 

@@ -7,11 +7,17 @@ package statement
 
 import (
 	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/rollupd/rollupd/internal/calendar"
 	"github.com/rollupd/rollupd/internal/fault"
 	"github.com/rollupd/rollupd/internal/notify"
+	"github.com/rollupd/rollupd/internal/query"
+	"github.com/rollupd/rollupd/internal/series"
 	"github.com/rollupd/rollupd/internal/sqldb"
 	"github.com/rollupd/rollupd/sdk/wire"
 )
@@ -20,8 +26,10 @@ import (
 // fault.NotFound, and a period is a month such as "2024-10".
 type Source interface {
 	Series(ctx context.Context, signCode string) (wire.Series, error)
-	// Month returns the month's total and one line per group, as of one moment.
-	Month(ctx context.Context, signCode, period string) (total wire.Stats, lines []wire.StatementLine, err error)
+	// AwaitAccepted returns once SQL has all that any node accepted before the call.
+	AwaitAccepted(ctx context.Context, signCode string) error
+	// Month returns a month's figures under the shape that pick makes of the series' own.
+	Month(ctx context.Context, signCode, period string, pick func(own series.Shape) series.Shape) (query.Month, error)
 	// Audit saves what is counted, audits the month and repairs it.
 	Audit(ctx context.Context, signCode, period string) (wire.Reconciliation, error)
 }
@@ -57,7 +65,7 @@ func (s *Service) Issue(ctx context.Context, signCode, period string) (_ wire.St
 	if existing, err := s.Get(ctx, signCode, period); fault.KindOf(err) != fault.NotFound {
 		return existing, false, err
 	}
-	issued, err := s.draw(ctx, signCode, period)
+	issued, definition, err := s.draw(ctx, signCode, period)
 	if err != nil {
 		return wire.Statement{}, false, err
 	}
@@ -68,7 +76,7 @@ func (s *Service) Issue(ctx context.Context, signCode, period string) (_ wire.St
 	head := issued
 	head.Lines, head.Adjustments = nil, nil
 	err = s.cfg.DB.Write(ctx, func(tx *sqldb.Tx) error {
-		if err := insert(ctx, tx, head, parts); err != nil {
+		if err := insert(ctx, tx, head, definition, parts); err != nil {
 			return err
 		}
 		return s.cfg.Outbox.Enqueue(ctx, tx, notify.StatementIssued, head)
@@ -84,37 +92,48 @@ func (s *Service) Issue(ctx context.Context, signCode, period string) (_ wire.St
 }
 
 // draw makes a statement from the audited figures, without saving it.
-func (s *Service) draw(ctx context.Context, signCode, period string) (wire.Statement, error) {
-	series, err := s.cfg.Source.Series(ctx, signCode)
-	if err != nil {
-		return wire.Statement{}, err
+func (s *Service) draw(ctx context.Context, signCode, period string) (wire.Statement, series.Definition, error) {
+	if err := s.settle(ctx, signCode, period); err != nil {
+		return wire.Statement{}, series.Definition{}, err
 	}
-	if err := s.checkBegun(period, series.Timezone); err != nil {
-		return wire.Statement{}, err
+	month, err := s.cfg.Source.Month(ctx, signCode, period, func(own series.Shape) series.Shape { return own })
+	d := month.Definition
+	return wire.Statement{
+		SignCode: signCode, Period: period, Timezone: d.Timezone, LogicType: d.LogicType, Unit: d.Unit,
+		IssuedAt: s.cfg.Now().UTC().Truncate(time.Millisecond), Rejects: &month.Rejects,
+		Total: month.Total, Lines: append([]wire.StatementLine{}, month.Lines...), Adjustments: []wire.Adjustment{},
+	}, d, err
+}
+
+// settle returns once the month has all its accepted events, and has passed an audit.
+func (s *Service) settle(ctx context.Context, signCode, period string) error {
+	// A series that is missing may have its first events on their way.
+	if err := s.checkReady(ctx, signCode, period); err != nil && fault.KindOf(err) != fault.NotFound {
+		return err
 	}
-	if series.Rebuild != nil && series.Rebuild.State == "running" {
-		return wire.Statement{}, fault.New(fault.Conflict, "series %q is being rebuilt; issue the statement once that is done", signCode)
+	if err := s.cfg.Source.AwaitAccepted(ctx, signCode); err != nil {
+		return fmt.Errorf("no statement was issued: %w", err)
+	}
+	if err := s.checkReady(ctx, signCode, period); err != nil {
+		return err
 	}
 	report, err := s.cfg.Source.Audit(ctx, signCode, period)
-	if err != nil {
-		return wire.Statement{}, err
-	}
-	if left := report.Found - report.Repaired; left > 0 {
-		return wire.Statement{}, fault.New(fault.Conflict,
+	if left := report.Found - report.Repaired; err == nil && left > 0 {
+		return fault.New(fault.Conflict,
 			"the audit of %s left %d of its differences unrepaired, so no statement was issued; see GET /v1/reconciliations/%d", period, left, report.ID)
 	}
-	total, lines, err := s.cfg.Source.Month(ctx, signCode, period)
+	return err
+}
+
+func (s *Service) checkReady(ctx context.Context, signCode, period string) error {
+	found, err := s.cfg.Source.Series(ctx, signCode)
 	if err != nil {
-		return wire.Statement{}, err
+		return err
 	}
-	if lines == nil {
-		lines = []wire.StatementLine{}
+	if found.Rebuild != nil && found.Rebuild.State == "running" {
+		return fault.New(fault.Conflict, "series %q is being rebuilt; issue the statement once that is done", signCode)
 	}
-	return wire.Statement{
-		SignCode: signCode, Period: period, Timezone: series.Timezone, LogicType: series.LogicType, Unit: series.Unit,
-		IssuedAt: s.cfg.Now().UTC().Truncate(time.Millisecond),
-		Total:    total, Lines: lines, Adjustments: []wire.Adjustment{},
-	}, nil
+	return s.checkBegun(period, found.Timezone)
 }
 
 // Get returns a statement, with the adjustments that lead to today's figures.
@@ -126,14 +145,40 @@ func (s *Service) Get(ctx context.Context, signCode, period string) (wire.Statem
 	if err != nil {
 		return wire.Statement{}, err
 	}
-	total, lines, err := s.cfg.Source.Month(ctx, signCode, period)
+	definition, err := readDefinition(ctx, s.cfg.DB, signCode, period)
+	if err != nil {
+		return wire.Statement{}, err
+	}
+	today, err := s.cfg.Source.Month(ctx, signCode, period, func(own series.Shape) series.Shape { return shapeOf(issued, definition, own) })
 	if fault.KindOf(err) == fault.NotFound {
-		total, lines = nothing, nil // the series was deleted
+		today.Total = nothing // the series was deleted
 	} else if err != nil {
 		return wire.Statement{}, err
 	}
-	issued.Adjustments, err = adjustments(issued, total, lines)
+	issued.Uncountable = today.Uncountable
+	issued.Adjustments, err = adjustments(issued, today.Total, today.Lines)
 	return issued, err
+}
+
+// shapeOf returns the shape that a statement was issued under. One from before
+// schema 5 has at best the definition that its series had at the migration, so
+// what the statement itself shows comes first.
+func shapeOf(issued wire.Statement, stored *series.Definition, own series.Shape) series.Shape {
+	shape := own
+	if stored != nil {
+		shape = stored.Shape
+	}
+	shape.Timezone, shape.LogicType = series.PlainZone(issued.Timezone), issued.LogicType
+	if !strings.HasPrefix(shape.LogicType, series.PluginPrefix) {
+		shape.Module = ""
+	}
+	switch {
+	case len(issued.Lines) > 0:
+		shape.GroupBy = slices.Sorted(maps.Keys(issued.Lines[0].Group))
+	case issued.Total.Count > 0:
+		shape.GroupBy = nil
+	}
+	return shape
 }
 
 // List returns a series' statements, latest month first, without their lines

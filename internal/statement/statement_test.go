@@ -13,6 +13,8 @@ import (
 
 	"github.com/rollupd/rollupd/internal/fault"
 	"github.com/rollupd/rollupd/internal/notify"
+	"github.com/rollupd/rollupd/internal/query"
+	"github.com/rollupd/rollupd/internal/series"
 	"github.com/rollupd/rollupd/internal/sqldb"
 	"github.com/rollupd/rollupd/internal/sqldb/sqltest"
 	"github.com/rollupd/rollupd/sdk/wire"
@@ -34,10 +36,16 @@ func (b *books) Series(context.Context, string) (wire.Series, error) {
 	return b.series, nil
 }
 
-func (b *books) Month(ctx context.Context, signCode, _ string) (wire.Stats, []wire.StatementLine, error) {
-	_, err := b.Series(ctx, signCode)
-	return b.total, b.lines, err
+func (b *books) Month(ctx context.Context, signCode, _ string, _ func(series.Shape) series.Shape) (query.Month, error) {
+	s, err := b.Series(ctx, signCode)
+	if err != nil {
+		return query.Month{}, err
+	}
+	definition := series.Definition{Shape: series.Shape{Timezone: s.Timezone, LogicType: s.LogicType}, Unit: s.Unit}
+	return query.Month{Definition: definition, Total: b.total, Lines: b.lines}, nil
 }
+
+func (*books) AwaitAccepted(context.Context, string) error { return nil }
 
 func (b *books) Audit(context.Context, string, string) (wire.Reconciliation, error) {
 	return b.audit(), nil
@@ -108,6 +116,7 @@ func TestStatementNeverChangesAndShowsWhatDid(t *testing.T) {
 		issued, created := f.issue("2024-10")
 		assert.True(t, created)
 		assert.Equal(t, wire.Statement{
+			Rejects:  new(int64),
 			SignCode: "s", Period: "2024-10", Timezone: "Asia/Shanghai", LogicType: "sum", Unit: "kWh", IssuedAt: f.now,
 			Total: f.total, Lines: f.lines, Adjustments: []wire.Adjustment{},
 		}, issued)

@@ -13,6 +13,7 @@ import (
 	"github.com/klauspost/compress/gzip"
 
 	"github.com/rollupd/rollupd/internal/fault"
+	"github.com/rollupd/rollupd/internal/series"
 	"github.com/rollupd/rollupd/internal/sqldb"
 	"github.com/rollupd/rollupd/sdk/wire"
 )
@@ -48,13 +49,17 @@ func unpack(packed io.Reader, lines *[]wire.StatementLine) error {
 }
 
 // insert fails as a duplicate if the month has a statement.
-func insert(ctx context.Context, tx *sqldb.Tx, head wire.Statement, parts [][]byte) error {
+func insert(ctx context.Context, tx *sqldb.Tx, head wire.Statement, definition series.Definition, parts [][]byte) error {
 	text, err := json.Marshal(head)
 	if err != nil {
 		return err
 	}
 	if _, err := tx.Exec(ctx, "INSERT INTO statements (sign_code, period, format, head) VALUES (?, ?, ?, ?)",
 		head.SignCode, head.Period, format, text); err != nil {
+		return err
+	}
+	if _, err := tx.Exec(ctx, "INSERT INTO statement_definitions (sign_code, period, definition) VALUES (?, ?, ?)",
+		head.SignCode, head.Period, []byte(definition.Encode())); err != nil {
 		return err
 	}
 	rows := make([][]any, len(parts))
@@ -88,6 +93,17 @@ func read(ctx context.Context, q sqldb.Querier, signCode, period string) (wire.S
 		return wire.Statement{}, fmt.Errorf("the statement of %q for %s is damaged; restore statement_parts from a backup: %w", signCode, period, err)
 	}
 	return heads[0], nil
+}
+
+// readDefinition returns nil for a statement that has none.
+func readDefinition(ctx context.Context, q sqldb.Querier, signCode, period string) (*series.Definition, error) {
+	var text []byte
+	found, err := sqldb.Row(ctx, q, "SELECT definition FROM statement_definitions WHERE sign_code = ? AND period = ?", []any{signCode, period}, &text)
+	if !found || err != nil {
+		return nil, err
+	}
+	definition, err := series.DecodeDefinition(text)
+	return &definition, err
 }
 
 func readHeads(ctx context.Context, q sqldb.Querier, where string, args ...any) ([]wire.Statement, error) {

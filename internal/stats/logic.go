@@ -80,13 +80,13 @@ type Logic struct {
 }
 
 // Compile checks a shape. The aggregator is that of a plug-in series.
-func Compile(shape series.Shape, aggregator Aggregator) (*Logic, error) {
+func Compile(shape series.Shape, rules *calendar.Rules, aggregator Aggregator) (*Logic, error) {
 	l := &Logic{Shape: shape, ShapeKey: shape.Key(), aggregator: aggregator, groupPrefixes: groupPrefixes(shape.GroupBy)}
 	var err error
 	if l.Kind, err = KindOf(shape.LogicType); err != nil {
 		return nil, err
 	}
-	if l.Zone, err = calendar.Load(shape.Timezone); err != nil {
+	if l.Zone, err = rules.Load(shape.Timezone); err != nil {
 		return nil, fault.AsField("timezone", err)
 	}
 	if shape.TransferFunction != "" {

@@ -78,9 +78,9 @@ func (p *product) value(*Cell) (decimal.Decimal, bool) {
 }
 
 // Overflows returns the samples of a product series that would take one of
-// their buckets out of range. current has the cells of those buckets, where
-// there are any.
-func (l *Logic) Overflows(samples []*Sample, current Cells) (map[*Sample]error, error) {
+// their buckets out of range, by being added or by being removed. current has
+// the cells of those buckets, where there are any, without the removed ones.
+func (l *Logic) Overflows(samples, removed []*Sample, current Cells) (map[*Sample]error, error) {
 	failed := map[*Sample]error{}
 	running := map[Key]extra{}
 	for key, cell := range current {
@@ -97,7 +97,7 @@ func (l *Logic) Overflows(samples []*Sample, current Cells) (map[*Sample]error, 
 			if err := next[i].multiply(s); err != nil {
 				return nil, err
 			}
-			if p, ok := next[i].extra.(*product); ok && !p.fits() {
+			if overflows(next[i].extra) {
 				failed[s] = fault.Field("value", "%s would take the product of %s past 35 digits before the point", s.Value, l.Label(key))
 			}
 		}
@@ -107,14 +107,30 @@ func (l *Logic) Overflows(samples []*Sample, current Cells) (map[*Sample]error, 
 			}
 		}
 	}
+	for _, s := range removed {
+		for _, key := range l.Parents(folder.Leaf(s)) {
+			if overflows(running[key]) {
+				failed[s] = fault.Field("value", "without %s, the product of %s would pass 35 digits before the point; void its large factors with it", s.Value, l.Label(key))
+			}
+		}
+	}
 	return failed, nil
 }
 
-func (p *product) fits() bool {
-	const surelyFits = 116 // 2^116 < 1e35
-	if p.MantExp(nil) <= surelyFits {
-		return true
+// CheckRange says whether a bucket's value has left the range of a total.
+func (l *Logic) CheckRange(key Key, c *Cell) error {
+	if overflows(c.extra) {
+		return fault.New(fault.Conflict, "the product of %s would pass 35 digits before the point", l.Label(key))
 	}
-	_, ok := p.value(nil)
-	return ok
+	return nil
+}
+
+func overflows(state extra) bool {
+	const surelyFits = 116 // 2^116 < 1e35
+	p, isProduct := state.(*product)
+	if !isProduct || p.MantExp(nil) <= surelyFits {
+		return false
+	}
+	_, fits := p.value(nil)
+	return !fits
 }

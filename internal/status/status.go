@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/rollupd/rollupd/internal/catalog"
+	"github.com/rollupd/rollupd/internal/checkpoint"
 	"github.com/rollupd/rollupd/internal/forward"
 	"github.com/rollupd/rollupd/internal/nodes"
 	"github.com/rollupd/rollupd/internal/pace"
@@ -38,6 +39,7 @@ type Config struct {
 	DB        *sqldb.DB
 	Scripts   *scripts.Scripts
 	Catalog   *catalog.Catalog
+	Saver     *checkpoint.Saver
 	Forwarder *forward.Forwarder
 	Watcher   *watch.Watcher
 	Nodes     *nodes.Registry
@@ -187,7 +189,7 @@ func (s *Service) addNodes(r *Report) (accounted bool) {
 	var backlog, held int64
 	for _, node := range r.Nodes {
 		backlog, held = backlog+node.Backlog, held+node.JournalEvents-node.Backlog
-		if gone := node.State == nodes.Vanished || node.State == nodes.Stopped; gone && nodes.MayHoldEvents(node) {
+		if nodes.Gone(node) && nodes.MayHoldEvents(node) {
 			accounted = false
 			r.Problems = append(r.Problems, fmt.Sprintf("node %s on %s has %s, and its journal may hold events (%d when last seen); start it again with the same --data",
 				node.ID, node.Host, node.State, node.JournalEvents))
@@ -206,7 +208,7 @@ func (s *Service) addStores(ctx context.Context, r *Report, allows func(string) 
 		return wire.Store{Kind: kind, Up: true}
 	}
 	r.Stores = wire.Stores{SQL: health(s.DB.Kind(), s.Catalog.Refresh(ctx)), Redis: health(s.Scripts.Kind, s.Scripts.Breaker.Err())}
-	r.Series = s.Catalog.Count(allows)
+	r.Series, r.ZoneRules = s.Catalog.Count(allows), s.Catalog.Rules().Version
 	r.Problems = slices.Concat(r.Problems, s.Forwarder.Damage(), s.Troubles.List(allows))
 	slices.Sort(r.Problems)
 	r.Problems = append([]string{}, r.Problems[:min(len(r.Problems), maxProblems)]...)

@@ -16,7 +16,8 @@ type Event struct {
 	// Value is a decimal such as "12.5". It is text so that no digit is lost
 	// to a float. Empty means none.
 	Value string
-	// Timestamp is when it happened. Zero means now.
+	// Timestamp is when it happened. Zero means now or, in a revision, the
+	// time of the copy that it replaces.
 	Timestamp time.Time
 	// Revision, if higher than the counted copy's, replaces that copy.
 	Revision         uint64
@@ -56,4 +57,11 @@ func (e Event) MarshalJSON() ([]byte, error) {
 	}
 	head[len(head)-1] = ','
 	return append(head, fields[1:]...), nil
+}
+
+// stamp fixes the time before the first try, so that every try has the same.
+func (e *Event) stamp(now time.Time) {
+	if e.Timestamp.IsZero() && e.Revision == 0 {
+		e.Timestamp = now
+	}
 }

@@ -43,9 +43,7 @@ func (c *Client) Ingest(ctx context.Context, events []Event, options IngestOptio
 	var body []byte
 	now := time.Now()
 	for i, e := range events {
-		if e.Timestamp.IsZero() {
-			e.Timestamp = now
-		}
+		e.stamp(now)
 		line, err := e.MarshalJSON()
 		if err != nil {
 			return IngestResult{}, fmt.Errorf("event %d: %w", i, err)

@@ -105,9 +105,7 @@ func (s *Sender) Send(ctx context.Context, e Event) error {
 	if e.MessageID == "" {
 		e.MessageID = rand.Text()
 	}
-	if e.Timestamp.IsZero() {
-		e.Timestamp = time.Now()
-	}
+	e.stamp(time.Now())
 	e.Fields = maps.Clone(e.Fields)
 	line, err := e.MarshalJSON()
 	if err != nil {

@@ -63,9 +63,14 @@ type Statement struct {
 	IssuedAt  time.Time       `json:"issuedAt"`
 	Total     Stats           `json:"total"`
 	Lines     []StatementLine `json:"lines"`
-	// Adjustments are the changes since: one per changed group, and one with
-	// no group for the total.
+	// Rejects counts the series' rejects that waited when it was issued, if known.
+	Rejects *int64 `json:"rejects,omitempty"`
+	// Adjustments are the changes since, under the definition that it was issued
+	// with: one per changed group, and one with no group for the total.
 	Adjustments []Adjustment `json:"adjustments"`
+	// Uncountable counts the month's events that are in no adjustment, because that
+	// definition cannot evaluate them.
+	Uncountable int64 `json:"uncountable,omitempty"`
 }
 
 // StatementLine is one group's share of a statement.

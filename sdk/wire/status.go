@@ -5,6 +5,8 @@ import "time"
 // Status answers GET /v1/status.
 type Status struct {
 	Version string `json:"version"`
+	// ZoneRules is the version of the time zone rules that all nodes use.
+	ZoneRules string `json:"zoneRules,omitempty"`
 	// Backlog is the number of events accepted and not yet counted.
 	Backlog int64 `json:"backlog"`
 	// Unsaved is the number of events counted and not yet in SQL.
