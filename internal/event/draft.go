@@ -151,6 +151,14 @@ func (d *draft) checkSpellings() {
 	}
 }
 
+// ReservedLike returns the reserved member that a name is a spelling of, or "".
+func ReservedLike(name string) string {
+	if s := slotSpelledLike([]byte(name)); s != slotNone {
+		return slotNames[s]
+	}
+	return ""
+}
+
 func slotSpelledLike(name []byte) slot {
 	var folded [len("transferfunction")]byte
 	n := 0

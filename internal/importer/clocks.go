@@ -116,6 +116,17 @@ func (c *clocks) resolve(ctx context.Context, t *target, stamp spelling.Stamp) (
 	}
 }
 
+// serverReadsAlike says whether a local time was read in the series' own zone, with
+// no help from the file.
+func (c *clocks) serverReadsAlike(t *target, stamp spelling.Stamp) bool {
+	if stamp.Zone != nil || stamp.Abbreviation != "" || c.file.settings.zone != nil {
+		return false
+	}
+	stamp.DateOnly = false
+	n, _, _ := c.instants(t.zone, stamp)
+	return n == 1
+}
+
 func (c *clocks) studyOrder(ctx context.Context) error {
 	c.orders = map[zoneSeries]*rowOrder{}
 	return c.file.table.Each(ctx, func(row *tabular.Row) error {

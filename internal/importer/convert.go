@@ -29,6 +29,20 @@ type record struct {
 	origin
 	target *target
 	event.Event
+	// onSeriesClock means that its time had no offset, and was read with this one in
+	// the series' zone.
+	onSeriesClock bool
+	offset        int64
+}
+
+// asSent returns the event to send. A time on the series' clock goes with no offset,
+// so that it follows a later change of the series' zone.
+func (r *record) asSent() event.Event {
+	e := r.Event
+	if r.onSeriesClock {
+		e.Local, e.Time.Sec = true, e.Time.Sec+r.offset
+	}
+	return e
 }
 
 // skip is the reason why a row is no event, and no mistake either.
@@ -112,11 +126,12 @@ func (c *converter) convert(ctx context.Context, row *tabular.Row) (err error) {
 		return err
 	}
 	r := &c.record
-	r.target, r.Event = target, event.Event{Time: stamp.Time}
+	r.target, r.Event, r.onSeriesClock = target, event.Event{Time: stamp.Time}, false
 	if stamp.Local {
 		if r.Time.Sec, err = c.clocks.resolve(ctx, target, stamp); err != nil {
 			return c.badTime(row, err)
 		}
+		r.onSeriesClock, r.offset = c.clocks.serverReadsAlike(target, stamp), stamp.Time.Sec-r.Time.Sec
 	}
 	if r.Time.Sec > c.latest {
 		return c.badTime(row, fmt.Errorf("is read as %s, which is more than 24 hours ahead", r.Time.UTC().Format("2006-01-02 15:04 MST")))

@@ -92,8 +92,8 @@ func (f *file) planFields() fieldPlan {
 			taken[name] = true
 		}
 		item.name, item.prefix = name, append(appendString(nil, name), ':')
-		if at := slices.IndexFunc(roles, func(role string) bool { return strings.EqualFold(role, name) }); at >= 0 {
-			item.resembles, item.declared = roles[at], declared[item.key] == name
+		if role := event.ReservedLike(name); role != "" {
+			item.resembles, item.declared = role, declared[item.key] == name
 		}
 		plan.kept = append(plan.kept, item)
 	}

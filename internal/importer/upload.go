@@ -84,7 +84,8 @@ func (u *uploader) add(r *record) error {
 		b = &batch{body: make([]byte, 0, 1<<20)}
 		u.filling[lane] = b
 	}
-	b.body, b.rows = append(r.AppendJSON(b.body, r.target.signCode), '\n'), append(b.rows, r.origin)
+	sent := r.asSent()
+	b.body, b.rows = append(sent.AppendJSON(b.body, r.target.signCode), '\n'), append(b.rows, r.origin)
 	r.target.extend(r.Time)
 	return nil
 }

@@ -165,3 +165,18 @@ func TestSeriesStoredWithAHostsZoneNameOpens(t *testing.T) {
 		assert.Equal(t, "Europe/Berlin", n.Series("s").Timezone)
 	})
 }
+
+func TestImportedTimeWithNoOffsetFollowsAChangeOfZone(t *testing.T) {
+	harness.Each(t, func(t *testing.T, s *harness.Stores) {
+		n := s.Start()
+		file := filepath.Join(t.TempDir(), "readings.csv")
+		require.NoError(t, os.WriteFile(file, []byte("id,time,value\na,2024-10-31 20:00,1\n"), 0o600))
+		for signCode, flags := range map[string][]string{"follows": nil, "stays": {"--timezone", "UTC"}} {
+			result := n.CLI(append([]string{"import", file, "--sign-code", signCode}, flags...)...)
+			require.Zero(t, result.Code, result.Stderr)
+			n.Rebuild(signCode, `{"timezone": "Asia/Shanghai"}`)
+		}
+		assert.Equal(t, []string{"2024-10-31T20:00:00+08:00 1"}, bucketValues(n.Rollups("follows", "granularity=hour")))
+		assert.Equal(t, []string{"2024-11-01T04:00:00+08:00 1"}, bucketValues(n.Rollups("stays", "granularity=hour")))
+	})
+}
