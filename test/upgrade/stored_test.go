@@ -13,27 +13,32 @@ import (
 
 var update = flag.Bool("update", false, "have the release write the fixtures in testdata again")
 
-// The fixtures run everywhere, so that they work on the day that they are needed.
-func TestOpensTheReleasesFixtures(t *testing.T) {
-	harness.Each(t, func(t *testing.T, s *harness.Stores) {
-		path := filepath.Join("testdata", filepath.Base(t.Name())+".zip")
-		if *update {
-			// A plug-in's module would be most of the file.
-			require.NoError(t, os.WriteFile(path, playAndCrash(t, builtRelease(t), storesLike(t, s), false), 0o644))
-		}
-		snapshot, err := os.ReadFile(path)
-		require.NoError(t, err)
-		checkOpens(t, snapshot, s)
+func TestOpensWhatTheReleaseStored(t *testing.T) {
+	t.Parallel()
+	// The fixtures run everywhere, so that they work on the day that they are needed.
+	t.Run("fixtures", func(t *testing.T) {
+		harness.Each(t, func(t *testing.T, s *harness.Stores) { checkOpens(t, fixture(t, s), s) })
+	})
+	if err := findRelease(); err != nil {
+		t.Logf("ran from the fixtures alone: %v", err)
+		return
+	}
+	t.Run("fresh", func(t *testing.T) {
+		harness.Each(t, func(t *testing.T, s *harness.Stores) {
+			checkOpens(t, playAndCrash(t, builtRelease(t), storesLike(t, s), true), s)
+		})
 	})
 }
 
-func TestOpensWhatTheReleaseHasJustStored(t *testing.T) {
-	if err := findRelease(); err != nil {
-		t.Skipf("TestOpensTheReleasesFixtures runs the same checks on the same scenario: %v", err)
+func fixture(t *testing.T, s *harness.Stores) []byte {
+	path := filepath.Join("testdata", filepath.Base(t.Name())+".zip")
+	if *update {
+		// A plug-in's module would be most of the file.
+		require.NoError(t, os.WriteFile(path, playAndCrash(t, builtRelease(t), storesLike(t, s), false), 0o644))
 	}
-	harness.Each(t, func(t *testing.T, s *harness.Stores) {
-		checkOpens(t, playAndCrash(t, builtRelease(t), storesLike(t, s), true), s)
-	})
+	snapshot, err := os.ReadFile(path)
+	require.NoError(t, err)
+	return snapshot
 }
 
 func storesLike(t *testing.T, s *harness.Stores) *harness.Stores {
