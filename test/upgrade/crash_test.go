@@ -74,7 +74,7 @@ func (sc *scenario) crashOnServers(t *testing.T, n *harness.Node) {
 	n.Kill()
 
 	startAs(n, "api")
-	send(t, n, sc.nextWithoutVoids())
+	send(t, n, sc.nextForNoWorker())
 	n.Await(func() error {
 		for _, s := range sc.series() {
 			if !slices.ContainsFunc(streamEntries(t, n, s.signCode), func(entry string) bool {
@@ -94,10 +94,17 @@ func (sc *scenario) crashOnServers(t *testing.T, n *harness.Node) {
 	n.RedisServer.Start()
 }
 
-// nextWithoutVoids is for when no worker runs, since a void waits for one.
-func (sc *scenario) nextWithoutVoids() []*entry {
+// nextForNoWorker is a batch with no voids, since a void waits for a worker.
+// Its revisions with no timestamp go by HTTP, so that the release gives them
+// their time: a producer's entry gets one by the rule of the first to read it.
+func (sc *scenario) nextForNoWorker() []*entry {
 	batch := sc.next()
 	sc.Entries = slices.DeleteFunc(sc.Entries, func(e *entry) bool { return e.Void && e.Batch == sc.Batches })
+	for _, e := range batch {
+		if e.Revision > 0 && e.Form == noTime {
+			e.Stream = false
+		}
+	}
 	return withoutVoids(batch)
 }
 
