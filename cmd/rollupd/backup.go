@@ -2,14 +2,12 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/rollupd/rollupd/internal/durable"
 	"github.com/rollupd/rollupd/sdk/client"
 )
 
@@ -25,23 +23,19 @@ func (c *backupCmd) Run(ctx context.Context, server *client.Client, con *console
 	if c.File == "-" {
 		return con.stream(server.Backup(ctx))
 	}
-	partial, err := os.CreateTemp(filepath.Dir(c.File), filepath.Base(c.File)+".partial-*")
+	var size int64
+	err := durable.Replace(c.File, func(file io.Writer) error {
+		body, err := server.Backup(ctx)
+		if err != nil {
+			return err
+		}
+		defer body.Close()
+		if size, err = io.Copy(file, body); err != nil {
+			return fmt.Errorf("the backup broke off, and %s is untouched: %w", c.File, err)
+		}
+		return nil
+	})
 	if err != nil {
-		return err
-	}
-	defer os.Remove(partial.Name()) // It is gone after the rename.
-	defer partial.Close()
-
-	body, err := server.Backup(ctx)
-	if err != nil {
-		return err
-	}
-	defer body.Close()
-	size, err := io.Copy(partial, body)
-	if err := errors.Join(err, partial.Sync(), partial.Close()); err != nil {
-		return fmt.Errorf("the backup broke off, and %s is untouched: %w", c.File, err)
-	}
-	if err := os.Rename(partial.Name(), c.File); err != nil {
 		return err
 	}
 	con.printf("Wrote %s (%s).", c.File, humanize.IBytes(uint64(size)))

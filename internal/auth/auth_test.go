@@ -162,10 +162,12 @@ func TestCopyOfANewerFormatIsRefused(t *testing.T) {
 func TestCopyThatCannotBeReplacedIsRemoved(t *testing.T) {
 	dir := t.TempDir()
 	s := start(t, Config{DB: sqltest.Open(t, ""), DataDir: dir, Loopback: true})
-	require.FileExists(t, filepath.Join(dir, copyName))
-	require.NoError(t, os.Mkdir(filepath.Join(dir, copyName+".new"), 0o700))
+	// No file can be renamed over a folder, whoever runs the test.
+	path := filepath.Join(dir, copyName)
+	require.NoError(t, os.Remove(path))
+	require.NoError(t, os.Mkdir(path, 0o700))
 	create(t, s, wire.Key{Scope: "admin"})
-	assert.NoFileExists(t, filepath.Join(dir, copyName), "it would say that there is no key")
+	assert.NoDirExists(t, path, "an old copy would say that there is no key")
 }
 
 func TestOnlyLoopbackWorksWithoutAKey(t *testing.T) {

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/rollupd/rollupd/internal/durable"
 	"github.com/rollupd/rollupd/internal/sqldb"
 	"github.com/rollupd/rollupd/sdk/wire"
 )
@@ -107,32 +108,14 @@ func (s *Service) readCopy() (*keyring, error) {
 
 // writeCopy replaces the copy in one step. If it cannot, it removes the old one,
 // which may list a revoked key, or no key at all.
-func (s *Service) writeCopy(ring *keyring) (err error) {
+func (s *Service) writeCopy(ring *keyring) error {
 	path := filepath.Join(s.cfg.DataDir, copyName)
-	draft := path + ".new"
-	defer func() {
-		if err != nil {
-			_ = os.Remove(draft)
-			_ = os.Remove(path)
-		}
-	}()
-	if err := os.MkdirAll(s.cfg.DataDir, 0o700); err != nil {
-		return err
+	text, err := json.Marshal(ring)
+	if err == nil {
+		err = durable.WriteFile(path, text)
 	}
-	file, err := os.OpenFile(draft, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
-		return err
+		_ = os.Remove(path)
 	}
-	if err := errors.Join(json.NewEncoder(file).Encode(ring), file.Sync(), file.Close()); err != nil {
-		return err
-	}
-	if err := os.Rename(draft, path); err != nil {
-		return err
-	}
-	folder, err := os.Open(s.cfg.DataDir)
-	if err != nil {
-		return err
-	}
-	_ = folder.Sync() // Windows cannot sync a folder
-	return folder.Close()
+	return err
 }

@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+
+	"github.com/rollupd/rollupd/internal/durable"
 )
 
 const (
@@ -126,7 +128,7 @@ func (j *Journal) write(group []*record) (*segment, int64, error) {
 		err = s.file.Sync()
 	}
 	if err == nil && s.size == 0 {
-		err = syncDir(j.dir)
+		err = durable.SyncDir(j.dir)
 	}
 	if err != nil {
 		j.spoil(s)

@@ -7,10 +7,15 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+
+	"github.com/rollupd/rollupd/internal/durable"
 )
 
-// damagedDir is the subfolder with the copies of damaged files.
-const damagedDir = "damaged"
+// The subfolders with the copies of damaged files, and of unfinished writes.
+const (
+	damagedDir = "damaged"
+	tornDir    = "torn"
+)
 
 // damage is a report that stands for as long as the file at path exists.
 type damage struct{ path, report string }
@@ -31,13 +36,27 @@ func (j *Journal) Damage() []string {
 // usual. If there is no room for a copy, the segment itself is never deleted.
 func (j *Journal) setAside(s *segment, data []byte, unreadable int) {
 	path := filepath.Join(j.dir, damagedDir, filepath.Base(s.path))
-	if err := writeDurably(path, data); err != nil {
+	if err := durable.WriteFile(path, data); err != nil {
 		j.log.Error("cannot copy a damaged journal file", "error", err)
-		_ = os.Remove(path) // A partial copy would only be reported as a second file.
 		s.holds++
 		path = s.path
 	}
 	j.noteDamage(path, fmt.Sprintf("%d unreadable bytes", unreadable))
+}
+
+// dropTorn cuts off an unfinished write, which starts at end. No sender was told
+// that it is kept, so it is not reported. Still it is copied first, since a disk
+// that lost the end of a synced file leaves the same bytes.
+func (j *Journal) dropTorn(s *segment, data []byte, end int) error {
+	path := filepath.Join(j.dir, tornDir, fmt.Sprintf("%s.from-%d", filepath.Base(s.path), end))
+	if err := durable.WriteFile(path, data[end:]); err != nil {
+		j.log.Error("cannot copy an unfinished write", "error", err)
+		j.setAside(s, data, len(data)-end)
+		return nil
+	}
+	j.log.Warn("dropped an unfinished write from the end of the journal", "file", s.path, "bytes", len(data)-end, "copy", path)
+	s.size = int64(end)
+	return cut(s)
 }
 
 // noteEarlierDamage reports the copies that an earlier start has set aside.
@@ -61,16 +80,4 @@ func (j *Journal) noteDamage(path, detail string) {
 	j.damage = append(j.damage, damage{path, fmt.Sprintf(
 		"The journal file %s is damaged (%s). Its readable events were recovered, and others may be lost: "+
 			"send that period's events again, then delete the file.", path, detail)})
-}
-
-func writeDurably(path string, data []byte) error {
-	if err := makeDir(filepath.Dir(path)); err != nil {
-		return err
-	}
-	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = f.Write(data)
-	return errors.Join(err, f.Sync(), f.Close(), syncDir(filepath.Dir(path)))
 }

@@ -62,17 +62,22 @@ func appendFrame(dst []byte, id ID, pos uint64, payload []byte, sum uint32) []by
 	return append(dst, payload...)
 }
 
-// readFrame returns the payload of the frame at the start of data, if it is
-// intact. A payload is never empty, so a run of zeros is never a frame.
+// frameSize reads the size that the frame at the start of data claims, and checks
+// its seal. A payload is never empty, so a run of zeros is never a frame.
+func frameSize(data []byte, id ID, pos uint64) (size uint64, sealed bool) {
+	length := uint64(binary.LittleEndian.Uint32(data))
+	return frameOverhead + length, length > 0 && binary.LittleEndian.Uint32(data[8:]) == seal(id, pos, data[:8])
+}
+
+// readFrame returns the payload of the frame at the start of data, if it is intact.
 func readFrame(data []byte, id ID, pos uint64) (payload []byte, ok bool) {
 	if len(data) <= frameOverhead {
 		return nil, false
 	}
-	length := uint64(binary.LittleEndian.Uint32(data))
-	if length == 0 || length > uint64(len(data)-frameOverhead) ||
-		binary.LittleEndian.Uint32(data[8:]) != seal(id, pos, data[:8]) {
+	size, sealed := frameSize(data, id, pos)
+	if !sealed || size > uint64(len(data)) {
 		return nil, false
 	}
-	payload = data[frameOverhead : frameOverhead+length]
+	payload = data[frameOverhead:size]
 	return payload, binary.LittleEndian.Uint32(data[4:]) == checksum(payload)
 }

@@ -18,6 +18,8 @@ import (
 	"math/rand/v2"
 	"os"
 	"sync"
+
+	"github.com/rollupd/rollupd/internal/durable"
 )
 
 // ID names one run of a journal. It is random, never zero and new at each Open,
@@ -105,7 +107,7 @@ func Open(dir string, opts Options, recovered func(id ID, pos uint64, payload []
 	if j.create == nil {
 		j.create = createFile
 	}
-	if err := makeDir(dir); err != nil {
+	if err := durable.MakeDir(dir); err != nil {
 		return nil, fmt.Errorf("create the journal folder: %w", err)
 	}
 	if err := j.recover(recovered); err != nil {

@@ -102,10 +102,8 @@ func (j *Journal) replay(s *segment, last bool, recovered recoverFunc) error {
 	s.size = int64(len(data))
 	switch {
 	case readable == len(data):
-	case readable == end && last && (end > 0 || tornHeader(data)):
-		j.log.Warn("dropped an unfinished write from the end of the journal", "file", s.path, "bytes", len(data)-end)
-		s.size = int64(end)
-		if err := cut(s); err != nil {
+	case readable == end && last && torn(data, end, s):
+		if err := j.dropTorn(s, data, end); err != nil {
 			return err
 		}
 	default:
@@ -116,10 +114,20 @@ func (j *Journal) replay(s *segment, last bool, recovered recoverFunc) error {
 	return nil
 }
 
-// tornHeader reports whether a crash can have left this start of a file.
-func tornHeader(data []byte) bool {
-	written := bytes.TrimRight(data[:min(len(data), headerSize)], "\x00")
-	return bytes.HasPrefix(appendHeader(nil, formatVersion), written)
+// torn reports whether the bytes from end on are what a crash leaves of a write:
+// its start, and perhaps zeros. A record of full length that fails its checks
+// may have been acknowledged, and is damage.
+func torn(data []byte, end int, s *segment) bool {
+	tail := data[end:]
+	written := bytes.TrimRight(tail, "\x00")
+	if end == 0 {
+		return bytes.HasPrefix(appendHeader(nil, formatVersion), written)
+	}
+	if len(written) < frameOverhead {
+		return true
+	}
+	size, sealed := frameSize(tail, s.id, s.start+uint64(end))
+	return sealed && uint64(len(written)) < size && uint64(len(tail)) != size
 }
 
 // scan calls each for every intact frame of a segment. It returns how many

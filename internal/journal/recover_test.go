@@ -199,3 +199,47 @@ func FuzzScan(f *testing.F) {
 		require.Equal(t, headerSize+len(found)*frameOverhead+len(strings.Join(found, "")), readable)
 	})
 }
+
+func TestAFlippedBitInTheLastRecordIsReportedAndKept(t *testing.T) {
+	for _, payload := range []string{"two", "ends in zeros\x00\x00"} {
+		data, records := build(testID, 0, "one", payload)
+		for offset := int(records[1].pos) - frameOverhead; offset < len(data); offset++ {
+			dir, damaged := t.TempDir(), slices.Clone(data)
+			damaged[offset] ^= 4
+			path := save(t, dir, testID, 0, damaged)
+			j, recovered := open(t, dir, Options{})
+			require.Equal(t, records[:1], recovered)
+			require.Len(t, j.Damage(), 1, "byte %d", offset)
+			kept, err := os.ReadFile(filepath.Join(dir, damagedDir, filepath.Base(path)))
+			require.NoError(t, err)
+			require.Equal(t, damaged, kept)
+		}
+	}
+}
+
+// A file that lost its end after the sync looks the same as an unfinished write.
+func TestATornTailIsKeptBeforeItIsCutOff(t *testing.T) {
+	dir := t.TempDir()
+	data, records := build(testID, 0, "one", "two")
+	save(t, dir, testID, 0, data[:len(data)-1])
+	j, _ := open(t, dir, Options{})
+	assert.Empty(t, j.Damage())
+	copies, err := filepath.Glob(filepath.Join(dir, "torn", "*"))
+	require.NoError(t, err)
+	require.Len(t, copies, 1)
+	kept, err := os.ReadFile(copies[0])
+	require.NoError(t, err)
+	assert.Equal(t, data[records[1].pos-frameOverhead:len(data)-1], kept)
+}
+
+func TestATornTailThatCannotBeKeptIsNotCutOff(t *testing.T) {
+	dir := t.TempDir()
+	data, _ := build(testID, 0, "one", "two")
+	path := save(t, dir, testID, 0, data[:len(data)-1])
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "torn"), nil, 0o600))
+	j, _ := open(t, dir, Options{})
+	assert.Len(t, j.Damage(), 1)
+	left, err := os.ReadFile(path)
+	require.NoError(t, err)
+	assert.Equal(t, data[:len(data)-1], left)
+}

@@ -12,6 +12,7 @@ import (
 
 	_ "modernc.org/sqlite" // registers the driver
 
+	"github.com/rollupd/rollupd/internal/durable"
 	"github.com/rollupd/rollupd/internal/fault"
 )
 
@@ -23,19 +24,20 @@ const (
 	sqliteIdleReaders = 8
 
 	// Pragmas belong to a connection, so they go in the DSN. WAL with FULL is
-	// the pair that keeps a commit through a loss of power. A transaction that
-	// takes the write lock late can fail despite the busy timeout.
-	sqliteWriter = "_pragma=busy_timeout(10000)&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)" +
-		"&_pragma=journal_size_limit(67108864)&_pragma=cache_size(-16384)&_txlock=immediate"
-	sqliteReader = "_pragma=busy_timeout(10000)&_pragma=query_only(1)"
-	sqliteCopier = "_pragma=busy_timeout(10000)&_pragma=synchronous(FULL)"
+	// the pair that keeps a commit through a loss of power, and on macOS only
+	// with fullfsync. Even a reader syncs, if it is the last to close.
+	sqliteCommon = "_pragma=busy_timeout(10000)&_pragma=synchronous(FULL)&_pragma=fullfsync(1)"
+	// A transaction that takes the write lock late can fail despite the busy timeout.
+	sqliteWriter = sqliteCommon + "&_pragma=journal_mode(WAL)&_pragma=journal_size_limit(67108864)&_pragma=cache_size(-16384)&_txlock=immediate"
+	sqliteReader = sqliteCommon + "&_pragma=query_only(1)"
+	sqliteCopier = sqliteCommon
 )
 
 func (db *DB) openSQLite(dataDir string) (err error) {
 	if db.path, err = filepath.Abs(filepath.Join(dataDir, FileName)); err != nil {
 		return err
 	}
-	if err := os.MkdirAll(filepath.Dir(db.path), 0o700); err != nil {
+	if err := durable.MakeDir(filepath.Dir(db.path)); err != nil {
 		return fmt.Errorf("create the data folder: %w", err)
 	}
 	// The file holds webhook secrets, and SQLite would create it readable by all.
@@ -69,7 +71,7 @@ func (db *DB) sqlitePool(settings string) (*sql.DB, error) {
 // while writers go on.
 func (db *DB) CopyTo(ctx context.Context, path string) error {
 	if db.MySQL() {
-		return fault.New(fault.Conflict, "the database is MySQL; back it up with its own tools, such as mysqldump --single-transaction")
+		return fault.New(fault.Conflict, "the database is MySQL; back it up with mysqldump, as docs/operations.md shows")
 	}
 	pool, err := db.sqlitePool(sqliteCopier)
 	if err != nil {
