@@ -46,7 +46,7 @@ func New(db *sqldb.DB, dataDir string, flush func(context.Context) error) *Servi
 // passes it to send. Ingest goes on meanwhile.
 func (s *Service) Take(ctx context.Context, send func(file io.Reader, size int64) error) error {
 	if s.db.MySQL() {
-		return fault.New(fault.Conflict, "this node uses MySQL: back it up with mysqldump --single-transaction --hex-blob")
+		return fault.New(fault.Conflict, "this node uses MySQL: back it up with mysqldump, as docs/operations.md shows")
 	}
 	if !s.running.TryLock() {
 		return fault.New(fault.Conflict, "another backup is running: try again when it has ended")

@@ -68,11 +68,25 @@ func StartMySQL(t T, options ...string) *MySQL {
 	return m
 }
 
+func mysqlProgram(t T) string { return findProgram(t, "ROLLUPD_TEST_MYSQL", "mariadbd") }
+
+// IsMariaDB tells which of the two servers the tests run.
+func IsMariaDB(t T) bool {
+	t.Helper()
+	version, err := exec.Command(mysqlProgram(t), "--version").Output()
+	require.NoError(t, err)
+	return strings.Contains(string(version), "MariaDB")
+}
+
+// MySQLPath is a value for PATH in which the server's own client programs come first.
+func MySQLPath(t T) string {
+	t.Helper()
+	return filepath.Dir(mysqlProgram(t)) + string(filepath.ListSeparator) + os.Getenv("PATH")
+}
+
 func startMySQL(t T, options []string) *MySQL {
 	t.Helper()
-	program := findProgram(t, "ROLLUPD_TEST_MYSQL", "mariadbd")
-	version, err := exec.Command(program, "--version").Output()
-	require.NoError(t, err)
+	program := mysqlProgram(t)
 
 	// A socket's path holds about 100 bytes, too few for t.TempDir.
 	dir := SharedDir(t)
@@ -83,7 +97,7 @@ func startMySQL(t T, options []string) *MySQL {
 		common = append(common, "--user=root")
 	}
 	var install []string
-	if strings.Contains(string(version), "MariaDB") {
+	if IsMariaDB(t) {
 		common = append(common, "--innodb-log-file-size=32M")
 		install = slices.Concat([]string{"mariadb-install-db"}, common, []string{"--auth-root-authentication-method=normal", "--skip-test-db"})
 	} else {

@@ -1,13 +1,13 @@
 package system_test
 
 import (
-	"bytes"
+	"database/sql"
 	"math/rand/v2"
 	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -105,22 +105,63 @@ func TestBackupHoldsAllThatWasAcceptedBeforeIt(t *testing.T) {
 	restored.Get(harness.SeriesPath("later")).Problem(http.StatusNotFound)
 }
 
-func TestMySQLIsBackedUpAndRestoredWithItsOwnTools(t *testing.T) {
+// documented returns the block of code in the operations manual that starts with these words.
+func documented(t *testing.T, start string) string {
+	t.Helper()
+	manual, err := os.ReadFile(filepath.Join(harness.Root(), "docs", "operations.md"))
+	require.NoError(t, err)
+	block := regexp.MustCompile("```\\w+\n(" + start + "[^`]*)\n```").FindSubmatch(manual)
+	require.NotNil(t, block, "no block starts with %q", start)
+	return string(block[1])
+}
+
+func TestMySQLIsBackedUpAndRestoredAsTheManualSays(t *testing.T) {
 	t.Parallel()
-	first, second := testenv.NewDatabase(t), testenv.NewDatabase(t)
-	tool := func(input []byte, program string, db *testenv.Database, args ...string) []byte {
-		host, port, _ := strings.Cut(db.Addr, ":")
-		cmd := exec.Command(program, slices.Concat([]string{"--no-defaults", "-h", host, "-P", port, "-u", "root"}, args, []string{db.Name})...)
-		cmd.Stdin, cmd.Stderr = bytes.NewReader(input), t.Output()
-		output, err := cmd.Output()
-		require.NoError(t, err)
-		return output
+	withGTID := []string{"--log-bin=binlog", "--gtid-mode=ON", "--enforce-gtid-consistency=ON"}
+	if testenv.IsMariaDB(t) {
+		withGTID = []string{"--log-bin=binlog", "--server-id=1", "--gtid-strict-mode=ON"}
 	}
-	nodeOn := func(db *testenv.Database) *harness.Node {
+	for name, options := range map[string][]string{"plain": nil, "GTID": withGTID} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			backUpAndRestore(t, testenv.StartMySQL(t, options...))
+		})
+	}
+}
+
+func backUpAndRestore(t *testing.T, server *testenv.MySQL) {
+	root := server.NewDatabase(t).DB
+	asRoot := func(script string) {
+		for statement := range strings.Lines(script) {
+			_, err := root.Exec(statement)
+			require.NoError(t, err, statement)
+		}
+	}
+	asRoot(documented(t, "CREATE DATABASE"))
+	db := &testenv.Database{DSN: "rollupd:PASSWORD@tcp(" + server.Addr + ")/rollupd"}
+	var err error
+	db.DB, err = sql.Open("mysql", db.DSN)
+	require.NoError(t, err)
+	defer db.DB.Close()
+	db.DB.SetMaxIdleConns(0) // the database is dropped below
+
+	dir := t.TempDir()
+	host, port, _ := strings.Cut(server.Addr, ":")
+	shell := func(program string) {
+		line := documented(t, program+" ")
+		require.Contains(t, line, " -h db -u rollupd -p ")
+		line = strings.Replace(line, " -h db -u rollupd -p ", " -h "+host+" -P "+port+" -u rollupd -pPASSWORD ", 1)
+		cmd := exec.Command("sh", "-c", strings.Replace(line, program, program+" --no-defaults", 1))
+		cmd.Dir, cmd.Env = dir, append(os.Environ(), "PATH="+testenv.MySQLPath(t))
+		output, err := cmd.CombinedOutput()
+		require.NoError(t, err, "%s", output)
+		assert.NotContains(t, strings.ToLower(string(output)), "error")
+	}
+	newNode := func() *harness.Node {
 		redis := testenv.StartRedis(t)
 		return harness.On(t, redis.URL, redis.Client, db).NewNode(withAdminKey...)
 	}
-	n := nodeOn(first)
+	n := newNode()
 	n.Start()
 	e := buildEstate(t, n)
 	refused := n.CLI("backup", filepath.Join(t.TempDir(), "copy.db"))
@@ -128,10 +169,11 @@ func TestMySQLIsBackedUpAndRestoredWithItsOwnTools(t *testing.T) {
 	assert.Contains(t, refused.Stderr, "mysqldump")
 
 	n.AwaitDrained()
-	dump := tool(nil, "mariadb-dump", first, "--single-transaction", "--hex-blob", "--no-tablespaces")
+	shell("mysqldump")
 	n.Kill()
-	tool(dump, "mariadb", second)
-	restored := nodeOn(second)
+	asRoot("DROP DATABASE rollupd\nCREATE DATABASE rollupd")
+	shell("mysql")
+	restored := newNode()
 	require.NoError(t, os.CopyFS(restored.DataDir, os.DirFS(n.DataDir)))
 	restored.Start()
 	e.verify(t, restored)
