@@ -25,10 +25,13 @@ type console struct {
 	out, err io.Writer
 	// interactive means that err is a terminal.
 	interactive bool
+	// attended means that in is a terminal too, so a question can be answered.
+	attended bool
 }
 
 func newConsole(in, out, err *os.File) *console {
 	con := &console{in: in, out: out, err: err, interactive: term.IsTerminal(int(err.Fd()))}
+	con.attended = con.interactive && term.IsTerminal(int(in.Fd()))
 	if term.IsTerminal(int(out.Fd())) {
 		con.out = withoutControls(out)
 	}

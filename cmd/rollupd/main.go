@@ -30,6 +30,7 @@ func usagef(format string, args ...any) error {
 
 type cli struct {
 	Remote remote `embed:"" group:"Server to talk to (not for serve):"`
+	Yes    bool   `short:"y" help:"Do not ask before what cannot be undone. Only a terminal is asked."`
 
 	Serve      serveCmd      `cmd:"" help:"Run the server."`
 	Import     importCmd     `cmd:"" help:"Count the rows of files."`
@@ -106,7 +107,10 @@ func execute(ctx context.Context, args []string, con *console) error {
 	var root cli
 	parsed, err := newParser(&root, con).Parse(args)
 	if err != nil {
-		return usagef("%w; see --help", err)
+		return usagef("%s; see --help", withoutInput(err.Error(), args))
+	}
+	if err := refuseMisplacedSecrets(parsed); err != nil {
+		return err
 	}
 	if parsed.Command() == "serve" {
 		for _, step := range parsed.Path {
@@ -115,6 +119,11 @@ func execute(ctx context.Context, args []string, con *console) error {
 			if slices.Contains(parsed.Model.Flags, step.Flag) {
 				return usagef("--%s is not for serve, which takes --listen, --admin-key and --tls-cert", step.Flag.Name)
 			}
+		}
+	}
+	if !root.Yes {
+		if err := con.confirm(ctx, parsed.Selected().Target.Addr().Interface()); err != nil {
+			return err
 		}
 	}
 	parsed.BindTo(ctx, (*context.Context)(nil))

@@ -182,7 +182,7 @@ type seriesDeleteCmd struct {
 }
 
 func (*seriesDeleteCmd) Help() string {
-	return "This cannot be undone.\n\n" + examples("rollupd events export orders > orders.ndjson && rollupd series delete orders")
+	return "This cannot be undone, so on a terminal it asks first.\n\n" + examples("rollupd events export orders > orders.ndjson && rollupd series delete orders")
 }
 
 func (c *seriesDeleteCmd) Run(ctx context.Context, server *client.Client, con *console) error {

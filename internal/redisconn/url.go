@@ -111,6 +111,10 @@ func parseOptions(kind string, secure bool, query url.Values, opts *redis.Univer
 			return fmt.Errorf("it has an unknown option: this form takes %s (TLS needs rediss, and several hosts need %s or %s)",
 				strings.Join(known, ", "), clusterForm, sentinelForm)
 		}
+		// Later errors quote a file's or a server's name.
+		if name != "sentinel_password" && strings.Contains(query.Get(name), "password=") {
+			return errors.New("its options must be joined by &")
+		}
 	}
 	opts.SentinelUsername, opts.SentinelPassword = query.Get("sentinel_username"), query.Get("sentinel_password")
 	opts.ReadTimeout = defaultTimeout

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"regexp"
 	"strings"
 	"time"
 
@@ -40,7 +41,16 @@ var sessionSettings = [][2]string{
 	{"innodb_lock_wait_timeout", "10"},
 }
 
-var errConnect = errors.New("cannot connect")
+var (
+	errConnect   = errors.New("cannot connect")
+	variableName = regexp.MustCompile(`^[\w.]+$`)
+)
+
+// Error numbers of a refused login.
+const (
+	accessDenied           = 1045
+	accessDeniedNoPassword = 1698
+)
 
 func (db *DB) openMySQL(dsn string) (err error) {
 	if db.server, err = parseDSN(dsn); err != nil {
@@ -79,6 +89,12 @@ func parseDSN(dsn string) (*mysql.Config, error) {
 		return nil, fault.New(fault.Invalid, "--mysql cannot be read; write user:password@tcp(host:3306)/database, "+
 			"or mysql://user:password@host:3306/database with special characters percent-encoded, and check any ?parameters")
 	}
+	// Any other parameter is set as a variable, and the server's refusal would quote it.
+	for name := range cfg.Params {
+		if !variableName.MatchString(name) || strings.EqualFold(name, "password") {
+			return nil, fault.New(fault.Invalid, "--mysql has a ?parameter that is no setting; a password goes before the @, with special characters percent-encoded")
+		}
+	}
 	if cfg.DBName == "" {
 		return nil, fault.New(fault.Invalid, "--mysql names no database; end it with /rollupd or another name")
 	}
@@ -107,6 +123,9 @@ func parseURL(text string) (*mysql.Config, error) {
 	u, err := url.Parse(text)
 	if err != nil {
 		return nil, err
+	}
+	if u.Fragment != "" {
+		return nil, errors.New("a # in a password leaves part of it as the host")
 	}
 	// The driver finds the database's name at the last slash.
 	parameters := strings.ReplaceAll(u.RawQuery, "/", "%2F")
@@ -150,6 +169,10 @@ func (c boundedConnector) Connect(ctx context.Context) (driver.Conn, error) {
 	if errors.Is(err, context.DeadlineExceeded) {
 		// Callers must not take this for the end of their own context.
 		err = fmt.Errorf("no answer in %s: %w", c.cfg.Timeout, mysql.ErrInvalidConn)
+	}
+	if serverSaid(err, accessDenied, accessDeniedNoPassword) {
+		// The server quotes the user, which holds the password if the colon is mistyped.
+		err = &mysql.MySQLError{Number: accessDenied, Message: "Access denied"}
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%w to MySQL at %s: %w", errConnect, c.cfg.Addr, err)
