@@ -2,8 +2,6 @@ package api
 
 import (
 	"net/http"
-	"net/netip"
-	"net/url"
 	"strings"
 
 	"github.com/gin-gonic/gin"
@@ -15,12 +13,20 @@ import (
 
 type principalKey struct{}
 
-var crossOrigin = http.NewCrossOriginProtection()
-
 // principal is the caller of a route that is not public.
 func principal(c *gin.Context) *auth.Principal {
 	return c.MustGet(principalKey{}).(*auth.Principal)
 }
+
+// limited reports whether the request came with a key that has prefixes. Such a
+// key may be a customer's, so it is told nothing about the server's machines.
+func limited(c *gin.Context) bool {
+	caller, admitted := c.Get(principalKey{})
+	return admitted && caller.(*auth.Principal).Limited()
+}
+
+// causeWithheld stands for a message that may name hosts, addresses or files.
+const causeWithheld = "a key with no prefixes is shown the cause"
 
 // signCode is the series in the path. The caller is allowed to reach it.
 func signCode(c *gin.Context) string { return c.Param("signCode") }
@@ -68,25 +74,4 @@ func bearer(r *http.Request) string {
 		return ""
 	}
 	return strings.TrimSpace(secret)
-}
-
-// checkLocal protects a server that has no key from the web pages that its user
-// visits. Such a page can post to loopback, or point its own name at it.
-func checkLocal(r *http.Request) error {
-	if !isLoopbackHost(r.Host) {
-		return fault.New(fault.Forbidden, "with no API key the server answers only to localhost, not to the Host %.200q; "+
-			"set ROLLUPD_ADMIN_KEY to serve other names", r.Host)
-	}
-	if crossOrigin.Check(r) != nil {
-		return fault.New(fault.Forbidden, "with no API key the server refuses writes from other sites; set ROLLUPD_ADMIN_KEY and send a key")
-	}
-	return nil
-}
-
-func isLoopbackHost(hostPort string) bool {
-	host := (&url.URL{Host: hostPort}).Hostname()
-	if address, err := netip.ParseAddr(host); err == nil {
-		return address.IsLoopback()
-	}
-	return strings.EqualFold(strings.TrimSuffix(host, "."), "localhost")
 }

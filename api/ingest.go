@@ -17,6 +17,7 @@ var jsonType = []string{"application/json; charset=utf-8"}
 func IngestRoutes(service *ingest.Service) []Route {
 	return []Route{
 		{Method: http.MethodPost, Path: "/v1/events", Scope: auth.Ingest, Handle: func(c *gin.Context) error { return postEvents(c, service) }},
+		{Method: http.MethodOptions, Path: "/v1/events", Scope: auth.Public, Handle: consentToWebhook},
 		{Method: http.MethodPost, Path: "/v1/drain", Scope: auth.Admin, Global: true, Handle: func(c *gin.Context) error {
 			service.SetDraining(true)
 			return reply(c, http.StatusOK, wire.Drain{JournalEvents: service.Held()}, nil)
@@ -26,6 +27,23 @@ func IngestRoutes(service *ingest.Service) []Route {
 			return replyEmpty(c, nil)
 		}},
 	}
+}
+
+// consentToWebhook answers the CloudEvents webhook handshake. It needs no key, since
+// it grants nothing: each delivery is checked by itself. With no Access-Control
+// header in the reply, a browser's preflight still fails.
+func consentToWebhook(c *gin.Context) error {
+	// A sender asks at the very URL that it will post to, so a wrong one fails now.
+	if _, err := flag(c, "wait"); err != nil {
+		return err
+	}
+	c.Header("Allow", "OPTIONS, POST")
+	if origin := c.GetHeader("WebHook-Request-Origin"); origin != "" {
+		c.Header("WebHook-Allowed-Origin", origin)
+		c.Header("WebHook-Allowed-Rate", "*")
+	}
+	c.Status(http.StatusOK)
+	return nil
 }
 
 func postEvents(c *gin.Context, service *ingest.Service) error {

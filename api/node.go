@@ -45,13 +45,19 @@ func publicGet(path string, handle func(*gin.Context) error) []Route {
 }
 
 func (cfg Config) ready(c *gin.Context) error {
-	err := cfg.Auth.Ready()
-	if err == nil && cfg.Ready != nil {
-		err = cfg.Ready(c.Request.Context())
+	if err := cfg.Auth.Ready(); err != nil {
+		return err
 	}
-	if err != nil {
-		return fault.New(fault.Unavailable, "%w", err)
+	var cause error
+	if cfg.Ready != nil {
+		cause = cfg.Ready(c.Request.Context())
 	}
-	c.String(http.StatusOK, "ready\n")
-	return nil
+	if cause == nil {
+		c.String(http.StatusOK, "ready\n")
+		return nil
+	}
+	if caller, _, err := cfg.Auth.Authenticate(c.Request.Context(), bearer(c.Request)); err != nil || caller.Limited() {
+		return fault.New(fault.Unavailable, "this node is not ready; %s", causeWithheld)
+	}
+	return fault.New(fault.Unavailable, "%w", cause)
 }

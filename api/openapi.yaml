@@ -66,6 +66,28 @@ paths:
         "429": {$ref: "#/components/responses/RetryLater"}
         "503": {$ref: "#/components/responses/RetryLater"}
         default: {$ref: "#/components/responses/Problem"}
+    options:
+      operationId: consentToWebhook
+      tags: [Events]
+      summary: Answer the CloudEvents webhook handshake
+      description: Consents to any sender, whose deliveries still need a key. Needs no key.
+      security: []
+      parameters:
+        - name: WebHook-Request-Origin
+          in: header
+          description: The sending system.
+          schema: {type: string}
+        - name: wait
+          in: query
+          description: As in the URL that the sender will post to.
+          schema: {type: boolean}
+      responses:
+        "200":
+          description: The consent, if a sending system was named.
+          headers:
+            WebHook-Allowed-Origin: {description: The sending system., schema: {type: string}}
+            WebHook-Allowed-Rate: {description: "Always `*`. A rate limit answers 429.", schema: {type: string}}
+        default: {$ref: "#/components/responses/Problem"}
   /v1/series:
     get:
       operationId: listSeries
@@ -1272,7 +1294,7 @@ components:
       required: [id, host, version, roles, state, working, startedAt, seenAt, backlog, journalEvents, journalBytes]
       properties:
         id: {type: string}
-        host: {type: string}
+        host: {type: string, description: Empty for a key with prefixes.}
         version: {type: string}
         roles: {type: array, items: {type: string}}
         state: {type: string, enum: [alive, draining, stopped, vanished]}

@@ -37,6 +37,10 @@ func (cfg Config) fail(c *gin.Context, err error) {
 		writeProblem(c, http.StatusInternalServerError, "", "the server failed; its log has the cause")
 		return
 	}
+	detail := known.Error()
+	if known.Kind == fault.Unavailable && limited(c) {
+		detail = "the server cannot finish this now, so send it again shortly; " + causeWithheld
+	}
 	switch known.Kind {
 	case fault.Throttled, fault.Unavailable:
 		c.Header("Retry-After", strconv.FormatFloat(max(1, math.Ceil(known.RetryAfter.Seconds())), 'f', 0, 64))
@@ -44,7 +48,7 @@ func (cfg Config) fail(c *gin.Context, err error) {
 		c.Header("WWW-Authenticate", `Bearer realm="rollupd"`)
 	default:
 	}
-	writeProblem(c, statusOfKind[known.Kind], known.Field, known.Error())
+	writeProblem(c, statusOfKind[known.Kind], known.Field, detail)
 }
 
 // classify returns err as the caller should see it. If it is the server's own

@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"net/textproto"
 	"net/url"
+	"regexp"
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -137,6 +138,24 @@ func (c *cloudState) fillData(d *draft, data []byte, hasSubject bool) {
 	}
 }
 
+// HTTP's quoted string, and an escape inside one.
+var (
+	quotedString = regexp.MustCompile(`^"(?:[^"\\]|\\.)*"$`)
+	quotedPair   = regexp.MustCompile(`\\(.)`)
+)
+
+// decodeHeader follows section 3.1.3.2 of the HTTP binding: it unquotes, and then
+// percent-decodes once. Some senders encode nothing, so a stray " or % stays.
+func decodeHeader(text string) string {
+	if quotedString.MatchString(text) {
+		text = quotedPair.ReplaceAllString(text[1:len(text)-1], "$1")
+	}
+	if decoded, err := url.PathUnescape(text); err == nil {
+		return decoded
+	}
+	return text
+}
+
 // readBinaryCloudEvent reads the mode with attributes in headers and data in the body.
 func (p *parser) readBinaryCloudEvent(headers textproto.MIMEHeader, body []byte) error {
 	d := &p.draft
@@ -145,11 +164,7 @@ func (p *parser) readBinaryCloudEvent(headers textproto.MIMEHeader, body []byte)
 	size := len(body)
 	for _, name := range attributeNames[:attrData] {
 		for _, text := range headers.Values("ce-" + name) {
-			// Senders should percent-encode, but some send a bare % as it is.
-			if decoded, err := url.PathUnescape(text); err == nil {
-				text = decoded
-			}
-			literal, err := jsontext.AppendQuote(nil, text)
+			literal, err := jsontext.AppendQuote(nil, decodeHeader(text))
 			if err != nil {
 				d.note(notUnicode(name))
 			}

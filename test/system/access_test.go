@@ -70,6 +70,7 @@ var accessRules = map[string]string{
 	"DELETE /v1/drain":                       "admin global",
 	"GET /v1/backup":                         "admin global",
 	"GET /metrics":                           "read global",
+	"OPTIONS /v1/events":                     "public",
 	"GET /healthz":                           "public",
 	"GET /readyz":                            "public",
 	"GET /openapi.yaml":                      "public",

@@ -185,6 +185,13 @@ func TestRequestsAndRepliesFollowTheDescription(t *testing.T) {
 		assert.Equal(t, http.StatusOK, reply.StatusCode, path)
 	}
 
+	handshake, err := http.NewRequestWithContext(ctx, http.MethodOptions, n.URL+"/v1/events", nil)
+	require.NoError(t, err)
+	handshake.Header.Set("WebHook-Request-Origin", "emitter.example")
+	consent, err := checked.Do(handshake)
+	require.NoError(t, err)
+	require.NoError(t, consent.Body.Close())
+
 	for path, item := range doc.Paths.Map() {
 		for method, operation := range item.Operations() {
 			assert.True(t, transport.called[operation.OperationID], "%s %s was not called", method, path)

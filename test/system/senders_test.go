@@ -54,6 +54,42 @@ func TestCloudEventsFromTheOfficialSDKInEveryMode(t *testing.T) {
 	})
 }
 
+func TestCloudEventHeadersAreUnquotedAndThenDecoded(t *testing.T) {
+	harness.Each(t, func(t *testing.T, s *harness.Stores) {
+		n := s.Start()
+		ids := map[string]string{
+			`"5"`: `5`, `"a \"b\" \\ \c"`: `a "b" \ c`, `"caf%c3%A9"`: `café`, `%226%22`: `"6"`, `"%2541"`: `%41`,
+			`100%`: `100%`, `"open`: `"open`, `"a" "b"`: `"a" "b"`, `a\b`: `a\b`,
+		}
+		for header, id := range ids {
+			n.PostWait(`{"value": 1}`, "Ce-Specversion", `"1.0"`, "Ce-Source", `"/shop"`, "Ce-Type", `"s"`, "Ce-Id", header,
+				"Ce-Time", `"2024-03-04T00:00:00Z"`).Expect(http.StatusOK)
+			n.PostWait(fmt.Sprintf(`{"specversion": "1.0", "source": "/shop", "type": "s", "id": %q, "data": 1}`, id)).Expect(http.StatusOK)
+		}
+		assert.Equal(t, []string{fmt.Sprint("2024-03-04T00:00:00Z ", len(ids))}, bucketValues(n.Rollups("s", "")), "both modes give one id")
+		for _, id := range []string{`""`, `"%C0%A0"`} {
+			n.Post(`1`, "Ce-Specversion", "1.0", "Ce-Source", "/shop", "Ce-Type", "s", "Ce-Id", id).Expect(http.StatusUnprocessableEntity)
+		}
+	})
+}
+
+func TestWebhookHandshakeConsentsToSendersAndNotToBrowsers(t *testing.T) {
+	t.Parallel()
+	n := harness.Embedded(t).Start("--admin-key", accessAdminKey)
+	ask := func(headers ...string) http.Header {
+		return n.Request(http.MethodOptions, "/v1/events?wait=true", "", append(headers, noKey...)...).Expect(http.StatusOK).Header
+	}
+	consent := ask("WebHook-Request-Origin", "emitter.example", "WebHook-Request-Rate", "120")
+	assert.Equal(t, "emitter.example", consent.Get("WebHook-Allowed-Origin"))
+	assert.Equal(t, "*", consent.Get("WebHook-Allowed-Rate"))
+	assert.Contains(t, consent.Get("Allow"), "POST")
+	n.Post(eventsOf("a", "s"), append([]string{"WebHook-Request-Origin", "emitter.example"}, noKey...)...).Problem(http.StatusUnauthorized)
+
+	for name := range ask("Origin", "http://other.invalid", "Access-Control-Request-Method", "POST") {
+		assert.NotRegexp(t, "(?i)^(access-control|webhook)-", name)
+	}
+}
+
 func TestSenderCountsEachEventOnceAcrossACrashAndARateLimit(t *testing.T) {
 	harness.Each(t, func(t *testing.T, s *harness.Stores) {
 		n := s.Start()
