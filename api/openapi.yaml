@@ -1113,7 +1113,9 @@ components:
         issuedAt: {type: string, format: date-time}
         total: {$ref: "#/components/schemas/Stats"}
         lines: {type: array, nullable: true, items: {$ref: "#/components/schemas/StatementLine"}}
+        rejects: {type: integer, format: int64, description: The series' rejects that waited when it was issued. Absent if not known.}
         adjustments: {type: array, nullable: true, items: {$ref: "#/components/schemas/Adjustment"}}
+        uncountable: {type: integer, format: int64, description: Events of the month that the statement's definition cannot evaluate. They are in no adjustment.}
     StatementLine:
       allOf:
         - $ref: "#/components/schemas/Stats"
@@ -1122,7 +1124,7 @@ components:
             group: {$ref: "#/components/schemas/Group"}
     Adjustment:
       type: object
-      description: Today's figure less the statement's. The one with no group is for the total.
+      description: Today's figure under the statement's own definition, less the statement's. The one with no group is for the total.
       required: [value, count, sum]
       properties:
         group: {$ref: "#/components/schemas/Group"}
@@ -1268,6 +1270,7 @@ components:
       required: [version, backlog, unsaved, drained, series, stores, nodes, hot, problems]
       properties:
         version: {type: string}
+        zoneRules: {type: string, description: The version of the time zone rules that all nodes use.}
         backlog: {type: integer, format: int64, description: Events accepted and not yet counted.}
         unsaved: {type: integer, format: int64, description: Events counted and not yet in SQL.}
         drained: {type: boolean, description: "Both are zero, and every store and node has said so."}

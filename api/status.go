@@ -36,7 +36,8 @@ func withoutMachines(whole wire.Status) wire.Status {
 		return wire.Store{Kind: s.Kind, Error: causeWithheld}
 	}
 	shown := wire.Status{
-		Version: whole.Version, Backlog: whole.Backlog, Unsaved: whole.Unsaved, Drained: whole.Drained, Series: whole.Series, Hot: whole.Hot,
+		Version: whole.Version, ZoneRules: whole.ZoneRules,
+		Backlog: whole.Backlog, Unsaved: whole.Unsaved, Drained: whole.Drained, Series: whole.Series, Hot: whole.Hot,
 		Stores: wire.Stores{Redis: store(whole.Stores.Redis), SQL: store(whole.Stores.SQL)}, Nodes: []wire.Node{}, Problems: []string{},
 	}
 	for _, n := range whole.Nodes {
