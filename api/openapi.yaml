@@ -348,7 +348,9 @@ paths:
       operationId: issueStatement
       tags: [Totals]
       summary: Audit a month and save its totals for good
-      description: Needs the `admin` scope.
+      description: >-
+        First waits for every event of the series that any node has accepted, and answers 409 if it cannot
+        be sure of them. Needs the `admin` scope.
       requestBody:
         required: true
         content:
@@ -885,7 +887,7 @@ components:
         messageId: {oneOf: [{type: string}, {type: integer}], description: Up to 255 bytes. The first copy counted wins.}
         signCode: {$ref: "#/components/schemas/SignCode"}
         value: {anyOf: [{type: number}, {type: string}], description: Exact to 20 digits before the point and 30 after.}
-        timestamp: {anyOf: [{type: number}, {type: string}], description: "Epoch seconds, ms, µs or ns, or RFC 3339. Absent means now."}
+        timestamp: {anyOf: [{type: number}, {type: string}], description: "Epoch seconds, ms, µs or ns, or RFC 3339. Absent means now or, in a revision, the time of the copy that it replaces."}
         revision: {type: integer, format: int64, minimum: 0, description: A higher one replaces the counted event with this messageId.}
         logicType: {type: string, description: "An operation such as subtract, or the series' own type."}
         transferFunction: {type: string, description: An expression that gives the value to count.}

@@ -32,6 +32,10 @@ func (c *eventsVoidCmd) question() string {
 	return fmt.Sprintf("Void %d of the events of %q? Their ids stay taken.", len(c.MessageIDs), c.SignCode)
 }
 
+func (c *statementsIssueCmd) question() string {
+	return fmt.Sprintf("Issue the statement of %q for %s, which can never be changed?", c.SignCode, c.Period)
+}
+
 func (c *pluginsDeleteCmd) question() string { return fmt.Sprintf("Delete the plug-in %q?", c.Name) }
 
 func (c *keysRevokeCmd) question() string { return fmt.Sprintf("Revoke the key %q?", c.ID) }

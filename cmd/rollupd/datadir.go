@@ -2,16 +2,17 @@ package main
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 
 	"github.com/gofrs/flock"
+
+	"github.com/rollupd/rollupd/internal/durable"
 )
 
 // lockDataDir creates a data folder if need be, and keeps other processes out
 // of it until the lock is closed. The system frees the lock of a killed process.
 func lockDataDir(dir string) (*flock.Flock, error) {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+	if err := durable.MakeDir(dir); err != nil {
 		return nil, fmt.Errorf("cannot use --data: %w", err)
 	}
 	lock := flock.New(filepath.Join(dir, "lock"))

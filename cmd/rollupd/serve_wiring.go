@@ -21,6 +21,7 @@ import (
 	"github.com/rollupd/rollupd/internal/catalog"
 	"github.com/rollupd/rollupd/internal/checkpoint"
 	"github.com/rollupd/rollupd/internal/define"
+	"github.com/rollupd/rollupd/internal/durable"
 	"github.com/rollupd/rollupd/internal/forward"
 	"github.com/rollupd/rollupd/internal/ingest"
 	"github.com/rollupd/rollupd/internal/metrics"
@@ -121,7 +122,7 @@ func nodeID(dir string) (string, error) {
 	}
 	id := strings.ToLower(rand.Text()[:12])
 	if err == nil || errors.Is(err, fs.ErrNotExist) {
-		err = os.WriteFile(path, []byte(id+"\n"), 0o600)
+		err = durable.WriteFile(path, []byte(id+"\n"))
 	}
 	if err != nil {
 		return "", fmt.Errorf("cannot use --data: %w", err)
