@@ -58,64 +58,42 @@ linters:
         - require-error # a test may go on after one wrong error
         - float-compare # exact results are the point here
     depguard:
-      # Imports point one way:
-      # cmd -> api, worker, reconcile -> services -> stores -> pure packages.
+      # Imports point one way: service, pipeline, store, core, base. Each folder may
+      # import the parts of rollupd that its rule allows, and no other.
       rules:
-        pure:
+        base:
           list-mode: lax
-          files:
-            - "**/internal/{batch,block,calendar,decimal,event,fault,idtable,pace,packed,series,spelling,stats,transform}/*.go"
-            - "!$test"
-          allow:
-            - github.com/rollupd/rollupd/internal/batch
-            - github.com/rollupd/rollupd/internal/block
-            - github.com/rollupd/rollupd/internal/calendar
-            - github.com/rollupd/rollupd/internal/decimal
-            - github.com/rollupd/rollupd/internal/event
-            - github.com/rollupd/rollupd/internal/fault
-            - github.com/rollupd/rollupd/internal/idtable
-            - github.com/rollupd/rollupd/internal/pace
-            - github.com/rollupd/rollupd/internal/packed
-            - github.com/rollupd/rollupd/internal/series
-            - github.com/rollupd/rollupd/internal/spelling
-            - github.com/rollupd/rollupd/internal/stats
-            - github.com/rollupd/rollupd/internal/transform
-            - github.com/rollupd/rollupd/sdk/wire
+          files: ["**/internal/base/**", "!$test"]
+          allow: [&base github.com/rollupd/rollupd/internal/base]
+          deny: [&upward { pkg: github.com/rollupd/rollupd, desc: imports point one way; see docs/architecture.md }]
+        core:
+          list-mode: lax
+          files: ["**/internal/core/**", "!$test"]
+          allow: [*base, &core github.com/rollupd/rollupd/internal/core, &wire github.com/rollupd/rollupd/sdk/wire]
           deny:
-            - { pkg: github.com/rollupd/rollupd, desc: a pure package imports only pure packages }
-            - { pkg: github.com/redis, desc: a pure package does no I/O }
-            - { pkg: database/sql, desc: a pure package does no I/O }
-        stores:
-          files:
-            - "**/internal/{embedded,journal,outage,plugin,redisconn,redisstore,sqldb,sqlstore,tabular}/*.go"
-            - "**/scripts/*.go"
-            - "!$test"
-          deny:
-            - { pkg: github.com/rollupd/rollupd/internal/amend, desc: &service a store imports no service }
-            - { pkg: github.com/rollupd/rollupd/internal/audit, desc: *service }
-            - { pkg: github.com/rollupd/rollupd/internal/auth, desc: *service }
-            - { pkg: github.com/rollupd/rollupd/internal/catalog, desc: *service }
-            - { pkg: github.com/rollupd/rollupd/internal/checkpoint, desc: *service }
-            - { pkg: github.com/rollupd/rollupd/internal/forward, desc: *service }
-            - { pkg: github.com/rollupd/rollupd/internal/importer, desc: *service }
-            - { pkg: github.com/rollupd/rollupd/internal/ingest, desc: *service }
-            - { pkg: github.com/rollupd/rollupd/internal/ledger, desc: *service }
-            - { pkg: github.com/rollupd/rollupd/internal/notify, desc: *service }
-            - { pkg: github.com/rollupd/rollupd/internal/query, desc: *service }
-            - { pkg: github.com/rollupd/rollupd/internal/restore, desc: *service }
-            - { pkg: github.com/rollupd/rollupd/internal/statement, desc: *service }
-            - { pkg: github.com/rollupd/rollupd/internal/status, desc: *service }
-            - { pkg: github.com/rollupd/rollupd/internal/watch, desc: *service }
-            - { pkg: github.com/rollupd/rollupd/internal/nodes, desc: *service }
-            - { pkg: github.com/rollupd/rollupd/internal/define, desc: *service }
-        roles:
-          files:
-            - "**/{api,internal,reconcile,scripts,worker}/**"
-            - "!$test"
-          deny:
-            - { pkg: github.com/rollupd/rollupd/api, desc: &role only cmd imports a role }
-            - { pkg: github.com/rollupd/rollupd/reconcile, desc: *role }
-            - { pkg: github.com/rollupd/rollupd/worker, desc: *role }
+            - *upward
+            - { pkg: github.com/redis, desc: core does no I/O }
+            - { pkg: database/sql, desc: core does no I/O }
+        store:
+          list-mode: lax
+          files: ["**/internal/store/**", "**/scripts/*.go", "!**/sqltest/*.go", "!$test"]
+          allow: [*base, *core, *wire, &store github.com/rollupd/rollupd/internal/store]
+          deny: [*upward]
+        pipeline:
+          list-mode: lax
+          files: ["**/internal/pipeline/**", "!$test"]
+          allow: [*base, *core, *wire, *store, &scripts github.com/rollupd/rollupd/scripts, &pipeline github.com/rollupd/rollupd/internal/pipeline]
+          deny: [*upward]
+        service:
+          list-mode: lax
+          files: ["**/internal/service/**", "**/{api,reconcile,worker}/*.go", "!**/testdata/**", "!$test"]
+          allow: [*base, *core, *wire, *store, *scripts, *pipeline, github.com/rollupd/rollupd/internal/service]
+          deny: [*upward]
+        client:
+          list-mode: lax
+          files: ["**/internal/client/**", "!$test"]
+          allow: [*base, *core, github.com/rollupd/rollupd/sdk, github.com/rollupd/rollupd/internal/client]
+          deny: [*upward]
         sdk:
           list-mode: strict
           files:
@@ -128,11 +106,7 @@ linters:
             - github.com/rollupd/rollupd/sdk
         black-box:
           list-mode: lax
-          files:
-            - "**/internal/testenv/*.go"
-            - "**/test/{bench,chaos,harness,readme,reference,system,upgrade}/*.go"
-          allow:
-            - github.com/rollupd/rollupd/internal/testenv
+          files: ["**/test/{bench,chaos,harness,readme,reference,system,testenv,upgrade}/*.go"]
           deny:
             - { pkg: github.com/rollupd/rollupd/internal, desc: whole-system tests see only what users see }
 

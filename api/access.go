@@ -6,9 +6,9 @@ import (
 
 	"github.com/gin-gonic/gin"
 
-	"github.com/rollupd/rollupd/internal/auth"
-	"github.com/rollupd/rollupd/internal/event"
-	"github.com/rollupd/rollupd/internal/fault"
+	"github.com/rollupd/rollupd/internal/base/fault"
+	"github.com/rollupd/rollupd/internal/core/event"
+	"github.com/rollupd/rollupd/internal/service/auth"
 )
 
 type principalKey struct{}

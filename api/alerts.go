@@ -6,8 +6,8 @@ import (
 
 	"github.com/gin-gonic/gin"
 
-	"github.com/rollupd/rollupd/internal/auth"
-	"github.com/rollupd/rollupd/internal/notify"
+	"github.com/rollupd/rollupd/internal/service/auth"
+	"github.com/rollupd/rollupd/internal/service/notify"
 	"github.com/rollupd/rollupd/sdk/wire"
 )
 

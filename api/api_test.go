@@ -24,9 +24,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/rollupd/rollupd/internal/auth"
-	"github.com/rollupd/rollupd/internal/fault"
-	"github.com/rollupd/rollupd/internal/sqldb/sqltest"
+	"github.com/rollupd/rollupd/internal/base/fault"
+	"github.com/rollupd/rollupd/internal/service/auth"
+	"github.com/rollupd/rollupd/internal/store/sql/sqltest"
 	"github.com/rollupd/rollupd/sdk/wire"
 )
 

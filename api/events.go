@@ -5,12 +5,12 @@ import (
 
 	"github.com/gin-gonic/gin"
 
-	"github.com/rollupd/rollupd/internal/amend"
-	"github.com/rollupd/rollupd/internal/auth"
-	"github.com/rollupd/rollupd/internal/event"
-	"github.com/rollupd/rollupd/internal/export"
-	"github.com/rollupd/rollupd/internal/fault"
-	"github.com/rollupd/rollupd/internal/query"
+	"github.com/rollupd/rollupd/internal/base/fault"
+	"github.com/rollupd/rollupd/internal/core/event"
+	"github.com/rollupd/rollupd/internal/core/export"
+	"github.com/rollupd/rollupd/internal/service/amend"
+	"github.com/rollupd/rollupd/internal/service/auth"
+	"github.com/rollupd/rollupd/internal/service/query"
 	"github.com/rollupd/rollupd/sdk/wire"
 )
 

@@ -5,7 +5,7 @@ import (
 
 	"github.com/gin-gonic/gin"
 
-	"github.com/rollupd/rollupd/internal/auth"
+	"github.com/rollupd/rollupd/internal/service/auth"
 	"github.com/rollupd/rollupd/sdk/wire"
 )
 

@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/rollupd/rollupd/internal/auth"
+	"github.com/rollupd/rollupd/internal/service/auth"
 	"github.com/rollupd/rollupd/sdk/wire"
 )
 

@@ -7,7 +7,7 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/rollupd/rollupd/internal/fault"
+	"github.com/rollupd/rollupd/internal/base/fault"
 )
 
 // checkLocal protects a server that has no key from the web pages that its user

@@ -11,8 +11,8 @@ import (
 
 	"github.com/gin-gonic/gin"
 
-	"github.com/rollupd/rollupd/internal/export"
-	"github.com/rollupd/rollupd/internal/fault"
+	"github.com/rollupd/rollupd/internal/base/fault"
+	"github.com/rollupd/rollupd/internal/core/export"
 )
 
 // strict refuses a request with anything that handle would not read. Passing over

@@ -6,16 +6,15 @@ import (
 
 	"github.com/gin-gonic/gin"
 
-	"github.com/rollupd/rollupd/internal/auth"
-	"github.com/rollupd/rollupd/internal/catalog"
-	"github.com/rollupd/rollupd/internal/plugin"
+	"github.com/rollupd/rollupd/internal/service/auth"
+	"github.com/rollupd/rollupd/internal/service/plugin"
 )
 
 // PluginRoutes manage WebAssembly aggregators, which all series share.
-func PluginRoutes(plugins *catalog.Catalog) []Route {
+func PluginRoutes(plugins *plugin.Registry) []Route {
 	return []Route{
 		{Method: http.MethodGet, Path: "/v1/plugins", Scope: auth.Read, Handle: func(c *gin.Context) error {
-			list, err := plugins.Plugins(c.Request.Context())
+			list, err := plugins.List(c.Request.Context())
 			return reply(c, http.StatusOK, list, err)
 		}},
 		{Method: http.MethodPut, Path: "/v1/plugins/:name", Scope: auth.Admin, Global: true, Handle: func(c *gin.Context) error {
@@ -26,11 +25,11 @@ func PluginRoutes(plugins *catalog.Catalog) []Route {
 			// The compiled module may keep parts of the bytes, and the buffer is used again.
 			wasm = slices.Clone(wasm)
 			release()
-			uploaded, err := plugins.PutPlugin(c.Request.Context(), c.Param("name"), wasm)
+			uploaded, err := plugins.Put(c.Request.Context(), c.Param("name"), wasm)
 			return reply(c, http.StatusOK, uploaded, err)
 		}},
 		{Method: http.MethodDelete, Path: "/v1/plugins/:name", Scope: auth.Admin, Global: true, Handle: func(c *gin.Context) error {
-			return replyEmpty(c, plugins.DeletePlugin(c.Request.Context(), c.Param("name")))
+			return replyEmpty(c, plugins.Delete(c.Request.Context(), c.Param("name")))
 		}},
 	}
 }

@@ -10,7 +10,7 @@ import (
 
 	"github.com/gin-gonic/gin"
 
-	"github.com/rollupd/rollupd/internal/fault"
+	"github.com/rollupd/rollupd/internal/base/fault"
 	"github.com/rollupd/rollupd/sdk/wire"
 )
 

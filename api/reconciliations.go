@@ -7,9 +7,9 @@ import (
 
 	"github.com/gin-gonic/gin"
 
-	"github.com/rollupd/rollupd/internal/audit"
-	"github.com/rollupd/rollupd/internal/auth"
-	"github.com/rollupd/rollupd/internal/fault"
+	"github.com/rollupd/rollupd/internal/base/fault"
+	"github.com/rollupd/rollupd/internal/service/audit"
+	"github.com/rollupd/rollupd/internal/service/auth"
 	"github.com/rollupd/rollupd/sdk/wire"
 )
 

@@ -5,9 +5,9 @@ import (
 
 	"github.com/gin-gonic/gin"
 
-	"github.com/rollupd/rollupd/internal/auth"
-	"github.com/rollupd/rollupd/internal/define"
-	"github.com/rollupd/rollupd/internal/query"
+	"github.com/rollupd/rollupd/internal/service/auth"
+	"github.com/rollupd/rollupd/internal/service/define"
+	"github.com/rollupd/rollupd/internal/service/query"
 	"github.com/rollupd/rollupd/sdk/wire"
 )
 

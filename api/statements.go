@@ -6,10 +6,10 @@ import (
 
 	"github.com/gin-gonic/gin"
 
-	"github.com/rollupd/rollupd/internal/auth"
-	"github.com/rollupd/rollupd/internal/export"
-	"github.com/rollupd/rollupd/internal/fault"
-	"github.com/rollupd/rollupd/internal/statement"
+	"github.com/rollupd/rollupd/internal/base/fault"
+	"github.com/rollupd/rollupd/internal/core/export"
+	"github.com/rollupd/rollupd/internal/service/auth"
+	"github.com/rollupd/rollupd/internal/service/statement"
 	"github.com/rollupd/rollupd/sdk/wire"
 )
 

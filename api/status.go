@@ -5,13 +5,13 @@ import (
 
 	"github.com/gin-gonic/gin"
 
-	"github.com/rollupd/rollupd/internal/auth"
-	"github.com/rollupd/rollupd/internal/status"
+	"github.com/rollupd/rollupd/internal/service/auth"
+	"github.com/rollupd/rollupd/internal/service/cluster"
 	"github.com/rollupd/rollupd/sdk/wire"
 )
 
 // StatusRoutes show the system's progress and nodes.
-func StatusRoutes(service *status.Service) []Route {
+func StatusRoutes(service *cluster.Cluster) []Route {
 	return []Route{
 		{Method: http.MethodGet, Path: "/v1/status", Scope: auth.Read, Handle: func(c *gin.Context) error {
 			report := service.Report(c.Request.Context(), true, principal(c).Allows).Status
@@ -21,7 +21,7 @@ func StatusRoutes(service *status.Service) []Route {
 			return reply(c, http.StatusOK, report, nil)
 		}},
 		{Method: http.MethodDelete, Path: "/v1/nodes/:id", Scope: auth.Admin, Global: true, Handle: func(c *gin.Context) error {
-			return replyEmpty(c, service.Nodes.Forget(c.Request.Context(), c.Param("id")))
+			return replyEmpty(c, service.Forget(c.Request.Context(), c.Param("id")))
 		}},
 	}
 }

@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/rollupd/rollupd/internal/fault"
-	"github.com/rollupd/rollupd/internal/sqlstore"
+	"github.com/rollupd/rollupd/internal/base/fault"
+	"github.com/rollupd/rollupd/internal/store/sql/sqlstore"
 )
 
 const (

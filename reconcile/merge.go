@@ -4,10 +4,10 @@ import (
 	"context"
 	"time"
 
-	"github.com/rollupd/rollupd/internal/ledger"
-	"github.com/rollupd/rollupd/internal/pace"
-	"github.com/rollupd/rollupd/internal/sqldb"
-	"github.com/rollupd/rollupd/internal/sqlstore"
+	"github.com/rollupd/rollupd/internal/base/pace"
+	"github.com/rollupd/rollupd/internal/store/ledger"
+	"github.com/rollupd/rollupd/internal/store/sql/sqldb"
+	"github.com/rollupd/rollupd/internal/store/sql/sqlstore"
 )
 
 const (

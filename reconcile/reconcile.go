@@ -11,12 +11,11 @@ import (
 	"github.com/bsm/redislock"
 	"github.com/robfig/cron/v3"
 
-	"github.com/rollupd/rollupd/internal/audit"
-	"github.com/rollupd/rollupd/internal/catalog"
-	"github.com/rollupd/rollupd/internal/checkpoint"
-	"github.com/rollupd/rollupd/internal/pace"
-	"github.com/rollupd/rollupd/internal/sqldb"
-	"github.com/rollupd/rollupd/internal/watch"
+	"github.com/rollupd/rollupd/internal/base/outage"
+	"github.com/rollupd/rollupd/internal/base/pace"
+	"github.com/rollupd/rollupd/internal/pipeline/checkpoint"
+	"github.com/rollupd/rollupd/internal/pipeline/watch"
+	"github.com/rollupd/rollupd/internal/service/audit"
 	"github.com/rollupd/rollupd/scripts"
 )
 
@@ -25,13 +24,10 @@ const lockLease = 3 * time.Second
 
 // Config is what the reconciler needs.
 type Config struct {
-	DB            *sqldb.DB
-	Scripts       *scripts.Scripts
-	Catalog       *catalog.Catalog
-	Saver         *checkpoint.Saver
+	*checkpoint.Stores
 	Auditor       *audit.Auditor
 	Watcher       *watch.Watcher
-	Troubles      *pace.Troubles
+	Troubles      *outage.Troubles
 	Log           *slog.Logger
 	AuditSchedule cron.Schedule
 }

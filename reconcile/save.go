@@ -7,8 +7,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/rollupd/rollupd/internal/checkpoint"
-	"github.com/rollupd/rollupd/internal/watch"
+	"github.com/rollupd/rollupd/internal/pipeline/checkpoint"
+	"github.com/rollupd/rollupd/internal/pipeline/watch"
 	"github.com/rollupd/rollupd/scripts"
 )
 
@@ -56,7 +56,7 @@ func (r *Reconciler) saveShared(ctx context.Context) {
 		return taken
 	})
 	for some := range slices.Chunk(signCodes, checkpoint.SharedSeries) {
-		for i, result := range r.Saver.SaveShared(ctx, some) {
+		for i, result := range r.SaveShared(ctx, some) {
 			if result.Large {
 				r.alone.Store(some[i], true)
 				r.large.Add(some[i])
@@ -87,7 +87,7 @@ func (r *Reconciler) saveAlone(ctx context.Context) {
 	for behind := true; behind && ctx.Err() == nil; {
 		behind = false
 		for _, signCode := range r.large.Take() {
-			result, done := r.Saver.SaveAlone(ctx, signCode)
+			result, done := r.SaveAlone(ctx, signCode)
 			if result.Err == nil && result.Large {
 				behind = behind || !done
 				r.large.Add(signCode)

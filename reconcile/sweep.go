@@ -3,8 +3,8 @@ package reconcile
 import (
 	"context"
 
-	"github.com/rollupd/rollupd/internal/sqlstore"
-	"github.com/rollupd/rollupd/internal/watch"
+	"github.com/rollupd/rollupd/internal/pipeline/watch"
+	"github.com/rollupd/rollupd/internal/store/sql/sqlstore"
 	"github.com/rollupd/rollupd/scripts"
 )
 
@@ -86,7 +86,7 @@ func (r *Reconciler) sweepUnknown(ctx context.Context) error {
 }
 
 func (r *Reconciler) verify(ctx context.Context, signCode string, row *sqlstore.Series) {
-	left, err := r.Saver.Verify(ctx, signCode, row)
+	left, err := r.Verify(ctx, signCode, row)
 	if r.note(ctx, "restore", signCode, err); left {
 		r.changed.Add(signCode)
 	}

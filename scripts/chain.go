@@ -4,9 +4,9 @@ import (
 	"context"
 	"time"
 
-	"github.com/rollupd/rollupd/internal/idtable"
-	"github.com/rollupd/rollupd/internal/redisstore"
-	"github.com/rollupd/rollupd/internal/series"
+	"github.com/rollupd/rollupd/internal/core/idtable"
+	"github.com/rollupd/rollupd/internal/core/series"
+	"github.com/rollupd/rollupd/internal/store/redis"
 )
 
 var (
@@ -32,7 +32,7 @@ type Chain struct {
 
 type write struct {
 	call    *call
-	shards  *redisstore.HashEdit
+	shards  *redis.HashEdit
 	added   idtable.Additions
 	applied func(took time.Duration)
 
@@ -56,7 +56,7 @@ type Outcome struct {
 	State      *series.State
 	Head, Body []byte
 	IDs        idtable.Additions
-	Edits      *redisstore.Edits
+	Edits      *redis.Edits
 }
 
 // Apply writes an outcome and acknowledges its entries. applied is called, on any
@@ -74,18 +74,18 @@ func (c *Chain) Apply(o Outcome, applied func(took time.Duration)) {
 		}
 	}
 	call.addRun(acks)
-	c.open = append(c.open, &write{call: call, shards: &o.Edits.Hashes[redisstore.IDs], added: o.IDs, applied: applied})
+	c.open = append(c.open, &write{call: call, shards: &o.Edits.Hashes[redis.IDs], added: o.IDs, applied: applied})
 }
 
 // Edit writes a new state and edits that count nothing.
-func (c *Chain) Edit(state *series.State, edits *redisstore.Edits) {
+func (c *Chain) Edit(state *series.State, edits *redis.Edits) {
 	from, to := c.advance(state, edits)
 	call := c.scripts.start(editScript, c.slice.SignCode, from, to, state.Encode())
 	call.addEdits(edits)
-	c.open = append(c.open, &write{call: call, shards: &edits.Hashes[redisstore.IDs], applied: func(time.Duration) {}})
+	c.open = append(c.open, &write{call: call, shards: &edits.Hashes[redis.IDs], applied: func(time.Duration) {}})
 }
 
-func (c *Chain) advance(state *series.State, edits *redisstore.Edits) (from, to string) {
+func (c *Chain) advance(state *series.State, edits *redis.Edits) (from, to string) {
 	from = string(c.slice.version)
 	c.slice.version, c.slice.State = newVersion(), state
 	c.remember(edits)

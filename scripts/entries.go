@@ -3,10 +3,10 @@ package scripts
 import (
 	"context"
 
-	"github.com/redis/go-redis/v9"
+	goredis "github.com/redis/go-redis/v9"
 
-	"github.com/rollupd/rollupd/internal/block"
-	"github.com/rollupd/rollupd/internal/redisstore"
+	"github.com/rollupd/rollupd/internal/core/codec"
+	"github.com/rollupd/rollupd/internal/store/redis"
 )
 
 // Entry is a stream entry.
@@ -28,7 +28,7 @@ func (r reply) entries(pending bool) []Entry {
 
 // Packed returns the chunks of an entry that a forwarder wrote.
 func (e Entry) Packed() ([]byte, bool) {
-	if len(e.Fields) != 2 || e.Fields[0] != block.EntryField {
+	if len(e.Fields) != 2 || e.Fields[0] != codec.EntryField {
 		return nil, false
 	}
 	return readOnly(e.Fields[1]), true
@@ -98,9 +98,9 @@ func (c *Cursor) turnPage(ctx context.Context) error {
 	if _, packed := c.last.Packed(); packed {
 		most = pagePackedEntries
 	}
-	page := redis.NewCmd(ctx, "xrange", c.scripts.Name(redisstore.Stream, c.signCode), "("+c.last.ID, c.tip, "count", min(pageBytes/(c.last.Size()+1)+1, most))
+	page := goredis.NewCmd(ctx, "xrange", c.scripts.Name(redis.Stream, c.signCode), "("+c.last.ID, c.tip, "count", min(pageBytes/(c.last.Size()+1)+1, most))
 	// Only a Redis that has the reader is known to have all the entries up to the tip.
-	reader := redis.NewStringCmd(ctx, "hget", c.scripts.Name(redisstore.State, c.signCode), "reader")
+	reader := goredis.NewStringCmd(ctx, "hget", c.scripts.Name(redis.State, c.signCode), "reader")
 	if err := c.scripts.Do(ctx, page, reader); err != nil {
 		return err
 	}

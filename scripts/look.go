@@ -6,13 +6,13 @@ import (
 	"strings"
 	"time"
 
-	"github.com/redis/go-redis/v9"
+	goredis "github.com/redis/go-redis/v9"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/rollupd/rollupd/internal/calendar"
-	"github.com/rollupd/rollupd/internal/fault"
-	"github.com/rollupd/rollupd/internal/redisstore"
-	"github.com/rollupd/rollupd/internal/series"
+	"github.com/rollupd/rollupd/internal/base/fault"
+	"github.com/rollupd/rollupd/internal/core/calendar"
+	"github.com/rollupd/rollupd/internal/core/series"
+	"github.com/rollupd/rollupd/internal/store/redis"
 )
 
 var (
@@ -77,9 +77,9 @@ func (s *Scripts) PeekAll(ctx context.Context, signCodes []string) []Peek {
 }
 
 func (s *Scripts) peekSome(ctx context.Context, signCodes []string, peeks []Peek) {
-	commands := make([]redis.Cmder, len(signCodes))
+	commands := make([]goredis.Cmder, len(signCodes))
 	for i, signCode := range signCodes {
-		commands[i] = redis.NewCmd(ctx, s.start(peekScript, signCode).args...)
+		commands[i] = goredis.NewCmd(ctx, s.start(peekScript, signCode).args...)
 	}
 	err := s.Do(ctx, commands...)
 	if err != nil && (ctx.Err() != nil || fault.KindOf(err) == fault.Unavailable) {
@@ -90,7 +90,7 @@ func (s *Scripts) peekSome(ctx context.Context, signCodes []string, peeks []Peek
 	}
 	var failed []int
 	for i, command := range commands {
-		if values, _ := command.(*redis.Cmd).Slice(); len(values) > 0 {
+		if values, _ := command.(*goredis.Cmd).Slice(); len(values) > 0 {
 			peeks[i] = peekOf(values)
 		} else {
 			failed = append(failed, i)
@@ -118,13 +118,13 @@ func inLanes(n, width int, do func(i int)) {
 
 // View returns all the buckets of one granularity, by label, and the state that
 // they belong to.
-func (s *Scripts) View(ctx context.Context, signCode string, g calendar.Granularity) (*series.State, map[string]redisstore.RawBucket, error) {
-	r, err := s.run(ctx, s.start(viewScript, signCode, int(redisstore.BucketKey(g))+1))
+func (s *Scripts) View(ctx context.Context, signCode string, g calendar.Granularity) (*series.State, map[string]redis.RawBucket, error) {
+	r, err := s.run(ctx, s.start(viewScript, signCode, int(redis.BucketKey(g))+1))
 	if err != nil {
 		return nil, nil, err
 	}
 	state, err := r.state(1)
-	return state, redisstore.RawBuckets(r.texts(2)), err
+	return state, redis.RawBuckets(r.texts(2)), err
 }
 
 // Heartbeat is what a node last said, and how long ago.

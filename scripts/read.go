@@ -3,7 +3,7 @@ package scripts
 import (
 	"context"
 
-	"github.com/rollupd/rollupd/internal/series"
+	"github.com/rollupd/rollupd/internal/core/series"
 )
 
 var readScript = define("keys", "read")

@@ -4,9 +4,9 @@ import (
 	"context"
 	"time"
 
-	"github.com/rollupd/rollupd/internal/block"
-	"github.com/rollupd/rollupd/internal/redisstore"
-	"github.com/rollupd/rollupd/internal/series"
+	"github.com/rollupd/rollupd/internal/core/codec"
+	"github.com/rollupd/rollupd/internal/core/series"
+	"github.com/rollupd/rollupd/internal/store/redis"
 )
 
 var (
@@ -54,13 +54,13 @@ func (s *Scripts) Claim(ctx context.Context, signCode string, when When) (*Resto
 }
 
 // Load writes a part of the series' hashes, and renews the lease.
-func (r *Restore) Load(ctx context.Context, edits *redisstore.Edits) error {
+func (r *Restore) Load(ctx context.Context, edits *redis.Edits) error {
 	return r.step(ctx, "more", restoreLease.Milliseconds(), new(series.State), edits)
 }
 
 // Finish writes the last edits and the state, and rewinds the consumer group.
 // A deleted series with an empty stream leaves no key at all.
-func (r *Restore) Finish(ctx context.Context, state *series.State, edits *redisstore.Edits) error {
+func (r *Restore) Finish(ctx context.Context, state *series.State, edits *redis.Edits) error {
 	action := "finish"
 	if state.Deleted {
 		action = "remove"
@@ -70,13 +70,13 @@ func (r *Restore) Finish(ctx context.Context, state *series.State, edits *rediss
 
 // Halt leaves the series' keys as they are, and stops it for an operator.
 func (r *Restore) Halt(ctx context.Context, reason string) error {
-	return r.step(ctx, "halt", reason, new(series.State), new(redisstore.Edits))
+	return r.step(ctx, "halt", reason, new(series.State), new(redis.Edits))
 }
 
-func (r *Restore) step(ctx context.Context, action string, argument any, state *series.State, edits *redisstore.Edits) error {
+func (r *Restore) step(ctx context.Context, action string, argument any, state *series.State, edits *redis.Edits) error {
 	version := newVersion()
 	c := r.scripts.start(loadScript, r.signCode, string(r.version), string(version), !r.cleared, action, argument,
-		state.Seq, block.Token(state.Token), state.Handled(), time.Now().Unix(), state.DeletedAt)
+		state.Seq, codec.Token(state.Token), state.Handled(), time.Now().Unix(), state.DeletedAt)
 	c.addEdits(edits)
 	if _, err := r.scripts.run(ctx, c); err != nil {
 		return err

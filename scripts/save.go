@@ -4,9 +4,9 @@ import (
 	"context"
 	"errors"
 
-	"github.com/rollupd/rollupd/internal/block"
-	"github.com/rollupd/rollupd/internal/packed"
-	"github.com/rollupd/rollupd/internal/series"
+	"github.com/rollupd/rollupd/internal/base/packed"
+	"github.com/rollupd/rollupd/internal/core/codec"
+	"github.com/rollupd/rollupd/internal/core/series"
 )
 
 var (
@@ -21,7 +21,7 @@ const bytesPerCall = 2 << 20
 type Unsaved struct {
 	State *series.State
 	Saved series.Checkpoint
-	Heads []block.Head
+	Heads []codec.Head
 	// Bodies is empty unless they were asked for.
 	Bodies [][]byte
 	Bytes  int
@@ -72,7 +72,7 @@ func (s *Scripts) Unsaved(ctx context.Context, signCode string, maxBytes int, bo
 
 func (u *Unsaved) add(blocks reply, bodies bool) error {
 	for i := 0; i < len(blocks); i++ {
-		head, err := block.DecodeHead(blocks.bytes(i))
+		head, err := codec.DecodeHead(blocks.bytes(i))
 		if err != nil {
 			return err
 		}
@@ -97,7 +97,7 @@ func (u *Unsaved) add(blocks reply, bodies bool) error {
 
 // Trim drops the blocks and entries up to a head that SQL holds, and says
 // whether any are left.
-func (s *Scripts) Trim(ctx context.Context, signCode string, head *block.Head) (left bool, err error) {
+func (s *Scripts) Trim(ctx context.Context, signCode string, head *codec.Head) (left bool, err error) {
 	return s.trim(ctx, signCode, head.Checkpoint, head.Cursor.Next().String(), head.Tally.Handled(), head.CountedAt)
 }
 
@@ -108,7 +108,7 @@ func (s *Scripts) Verify(ctx context.Context, signCode string, saved series.Chec
 }
 
 func (s *Scripts) trim(ctx context.Context, signCode string, saved series.Checkpoint, keepFrom string, handled, at int64) (bool, error) {
-	r, err := s.run(ctx, s.start(trimScript, signCode, saved.Seq, block.Token(saved.Token), keepFrom, handled, at))
+	r, err := s.run(ctx, s.start(trimScript, signCode, saved.Seq, codec.Token(saved.Token), keepFrom, handled, at))
 	if err != nil {
 		return false, err
 	}

@@ -14,10 +14,10 @@ import (
 	"strconv"
 	"unsafe"
 
-	"github.com/redis/go-redis/v9"
+	goredis "github.com/redis/go-redis/v9"
 
-	"github.com/rollupd/rollupd/internal/redisstore"
-	"github.com/rollupd/rollupd/internal/series"
+	"github.com/rollupd/rollupd/internal/core/series"
+	"github.com/rollupd/rollupd/internal/store/redis"
 )
 
 //go:embed *.lua
@@ -62,14 +62,14 @@ func define(names ...string) script {
 		}
 		source = append(source, text...)
 	}
-	return script{name: names[len(names)-1] + ".lua", source: string(source), hash: redis.NewScript(string(source)).Hash()}
+	return script{name: names[len(names)-1] + ".lua", source: string(source), hash: goredis.NewScript(string(source)).Hash()}
 }
 
 // Scripts runs the scripts on one store.
-type Scripts struct{ *redisstore.Store }
+type Scripts struct{ *redis.Store }
 
 // New returns the scripts of a store.
-func New(store *redisstore.Store) *Scripts { return &Scripts{store} }
+func New(store *redis.Store) *Scripts { return &Scripts{store} }
 
 // Version is a random name for one state of a series in Redis.
 type Version string
@@ -83,8 +83,8 @@ type call struct {
 }
 
 func (s *Scripts) start(script script, signCode string, args ...any) *call {
-	c := &call{script: script, args: append(make([]any, 0, 48), "evalsha", script.hash, int(redisstore.KeyCount))}
-	for key := range redisstore.KeyCount {
+	c := &call{script: script, args: append(make([]any, 0, 48), "evalsha", script.hash, int(redis.KeyCount))}
+	for key := range redis.KeyCount {
 		c.args = append(c.args, s.Name(key, signCode))
 	}
 	c.args = append(c.args, args...)
@@ -93,8 +93,8 @@ func (s *Scripts) start(script script, signCode string, args ...any) *call {
 
 func (c *call) addRun(run []any) { c.args = append(append(c.args, len(run)), run...) }
 
-func (c *call) addEdits(edits *redisstore.Edits) {
-	for _, edit := range edits.Hashes[redisstore.IDs:] {
+func (c *call) addEdits(edits *redis.Edits) {
+	for _, edit := range edits.Hashes[redis.IDs:] {
 		c.addRun(edit.Set)
 		c.addRun(edit.Delete)
 	}
@@ -102,11 +102,11 @@ func (c *call) addEdits(edits *redisstore.Edits) {
 
 // run returns the whole reply, with an error if its first word is a refusal.
 func (s *Scripts) run(ctx context.Context, c *call) (reply, error) {
-	command := redis.NewCmd(ctx, c.args...)
+	command := goredis.NewCmd(ctx, c.args...)
 	err := s.Do(ctx, command)
-	if redis.HasErrorPrefix(err, "NOSCRIPT") {
+	if goredis.HasErrorPrefix(err, "NOSCRIPT") {
 		c.args[0], c.args[1] = "eval", c.script.source
-		command = redis.NewCmd(ctx, c.args...)
+		command = goredis.NewCmd(ctx, c.args...)
 		err = s.Do(ctx, command)
 	}
 	if err != nil {

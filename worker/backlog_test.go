@@ -7,27 +7,27 @@ import (
 	"testing"
 	"time"
 
-	"github.com/redis/go-redis/v9"
+	goredis "github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/require"
 
-	"github.com/rollupd/rollupd/internal/event"
-	"github.com/rollupd/rollupd/internal/redisstore"
+	"github.com/rollupd/rollupd/internal/core/event"
+	"github.com/rollupd/rollupd/internal/store/redis"
 	"github.com/rollupd/rollupd/scripts"
 )
 
 // flood adds n events of value 1 as producers do, and returns their stream ids.
 func (r *rig) flood(prefix string, n int) []string {
 	r.t.Helper()
-	commands, err := r.Scripts.Client.Pipelined(r.ctx, func(p redis.Pipeliner) error {
+	commands, err := r.Scripts.Client.Pipelined(r.ctx, func(p goredis.Pipeliner) error {
 		for i := range n {
-			p.XAdd(r.ctx, &redis.XAddArgs{Stream: r.key(redisstore.Stream), Values: []any{"messageId", fmt.Sprint(prefix, i), "value", 1, "timestamp", march}})
+			p.XAdd(r.ctx, &goredis.XAddArgs{Stream: r.key(redis.Stream), Values: []any{"messageId", fmt.Sprint(prefix, i), "value", 1, "timestamp", march}})
 		}
 		return nil
 	})
 	require.NoError(r.t, err)
 	ids := make([]string, n)
 	for i, command := range commands {
-		ids[i] = command.(*redis.StringCmd).Val()
+		ids[i] = command.(*goredis.StringCmd).Val()
 	}
 	return ids
 }
@@ -54,7 +54,7 @@ func TestBacklogIsAcknowledgedToItsLastEntry(t *testing.T) {
 		require.NoError(t, turn.run(r.ctx))
 		require.Equal(t, strconv.Itoa(hotSlice+10), r.cachedSum(), "one turn takes several slices")
 		require.Equal(t, int64(20), r.state().Duplicates)
-		groups := r.Scripts.Client.XInfoGroups(r.ctx, r.key(redisstore.Stream)).Val()
+		groups := r.Scripts.Client.XInfoGroups(r.ctx, r.key(redis.Stream)).Val()
 		require.Equal(t, []any{int64(0), ids[19]}, []any{groups[0].Pending, groups[0].LastDeliveredID})
 		require.Zero(t, r.Scripts.Peek(r.ctx, sign).Waiting)
 	})
@@ -72,7 +72,7 @@ func TestBacklogFromAnotherHistoryIsNotRead(t *testing.T) {
 	require.NoError(t, err)
 	// A replica that lacks some entries must not stand in for the Redis that has them.
 	stale()
-	r.do("xdel", r.key(redisstore.Stream), ids[10])
+	r.do("xdel", r.key(redis.Stream), ids[10])
 	_, _, err = cursor.Next(r.ctx)
 	require.ErrorIs(t, err, scripts.ErrConflict)
 }
@@ -94,8 +94,8 @@ func TestBacklogSkipsNoPendingEntryThatWasDeleted(t *testing.T) {
 	eachRig(t, func(t *testing.T, r *rig) {
 		r.started()
 		ids := r.flood("a", 600)
-		r.do("xreadgroup", "group", "rollupd", "dead", "count", 500, "streams", r.key(redisstore.Stream), ">")
-		r.do("xdel", r.key(redisstore.Stream), ids[400])
+		r.do("xreadgroup", "group", "rollupd", "dead", "count", 500, "streams", r.key(redis.Stream), ">")
+		r.do("xdel", r.key(redis.Stream), ids[400])
 		r.requireTotal("599")
 		require.Equal(t, int64(1), r.row().Tally.Rejected)
 	})
@@ -111,8 +111,8 @@ func TestBacklogIsNotAppliedToAStreamThatWasReplaced(t *testing.T) {
 		turn.slice, err = r.Scripts.Read(r.ctx, sign, quietBytes, false)
 		require.NoError(t, err)
 		// Moving the new stream's group to the old cursor would skip this entry.
-		r.do("del", r.key(redisstore.Stream))
-		r.do("xadd", r.key(redisstore.Stream), "1-1", "messageId", "b", "value", 7, "timestamp", march)
+		r.do("del", r.key(redis.Stream))
+		r.do("xadd", r.key(redis.Stream), "1-1", "messageId", "b", "value", 7, "timestamp", march)
 		require.ErrorIs(t, turn.work(r.ctx), scripts.ErrConflict)
 		r.requireTotal("7")
 	})

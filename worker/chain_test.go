@@ -10,9 +10,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/rollupd/rollupd/internal/event"
-	"github.com/rollupd/rollupd/internal/redisstore"
-	"github.com/rollupd/rollupd/internal/sqldb/sqltest"
+	"github.com/rollupd/rollupd/internal/core/event"
+	"github.com/rollupd/rollupd/internal/store/redis"
+	"github.com/rollupd/rollupd/internal/store/sql/sqltest"
 	"github.com/rollupd/rollupd/sdk/wire"
 )
 
@@ -91,7 +91,7 @@ func TestLongTurnGivesWhatShortOnesDo(t *testing.T) {
 					seen = append(seen, sqltest.Value[string](t, r.DB, "SELECT GROUP_CONCAT(bucket_label || ' ' || value || ' ' || count, ',' ORDER BY bucket_label, value, count) FROM "+table))
 				}
 				for _, label := range []string{"2024-03-04", "2024-03-05", "2024-03-06"} {
-					seen = append(seen, r.do("hget", r.key(redisstore.Days), label).(string))
+					seen = append(seen, r.do("hget", r.key(redis.Days), label).(string))
 				}
 				return seen
 			}

@@ -8,12 +8,12 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/rollupd/rollupd/internal/event"
-	"github.com/rollupd/rollupd/internal/ledger"
-	"github.com/rollupd/rollupd/internal/redisstore"
-	"github.com/rollupd/rollupd/internal/sqldb"
-	"github.com/rollupd/rollupd/internal/sqlstore"
-	"github.com/rollupd/rollupd/internal/stats"
+	"github.com/rollupd/rollupd/internal/core/event"
+	"github.com/rollupd/rollupd/internal/core/stats"
+	"github.com/rollupd/rollupd/internal/store/ledger"
+	"github.com/rollupd/rollupd/internal/store/redis"
+	"github.com/rollupd/rollupd/internal/store/sql/sqldb"
+	"github.com/rollupd/rollupd/internal/store/sql/sqlstore"
 )
 
 // compute works out a plan's change and its writes to the hashes. If some items
@@ -107,13 +107,13 @@ func (t *turn) readBuckets(ctx context.Context, p *plan, totals stats.Cells) (st
 			}
 		}
 	}
-	var fields redisstore.Fields
+	var fields redis.Fields
 	var asked []stats.Key
 	for key := range totals {
 		if current[key] == nil {
-			hash := redisstore.BucketKey(key.Granularity)
+			hash := redis.BucketKey(key.Granularity)
 			labels[key], asked = t.logic.Label(key), append(asked, key)
-			fields[hash] = redisstore.BucketFields(fields[hash], labels[key])
+			fields[hash] = redis.BucketFields(fields[hash], labels[key])
 		}
 	}
 	if t.slice.State.Entries == 0 {
@@ -125,7 +125,7 @@ func (t *turn) readBuckets(ctx context.Context, p *plan, totals stats.Cells) (st
 	}
 	var evicted []stats.Key
 	for _, key := range asked {
-		pair := &values[redisstore.BucketKey(key.Granularity)]
+		pair := &values[redis.BucketKey(key.Granularity)]
 		if sum, rest := (*pair)[0], (*pair)[1]; sum != "" || rest != "" {
 			bucket, err := t.logic.ParseCached(sum, rest)
 			if err != nil {

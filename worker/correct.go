@@ -6,13 +6,13 @@ import (
 	"slices"
 	"sort"
 
-	"github.com/rollupd/rollupd/internal/block"
-	"github.com/rollupd/rollupd/internal/calendar"
-	"github.com/rollupd/rollupd/internal/event"
-	"github.com/rollupd/rollupd/internal/ledger"
-	"github.com/rollupd/rollupd/internal/sqldb"
-	"github.com/rollupd/rollupd/internal/sqlstore"
-	"github.com/rollupd/rollupd/internal/stats"
+	"github.com/rollupd/rollupd/internal/core/calendar"
+	"github.com/rollupd/rollupd/internal/core/codec"
+	"github.com/rollupd/rollupd/internal/core/event"
+	"github.com/rollupd/rollupd/internal/core/stats"
+	"github.com/rollupd/rollupd/internal/store/ledger"
+	"github.com/rollupd/rollupd/internal/store/sql/sqldb"
+	"github.com/rollupd/rollupd/internal/store/sql/sqlstore"
 )
 
 // correct sets the cells that the plan's withdrawn copies leave, and returns the
@@ -78,7 +78,7 @@ func (t *turn) replay(ctx context.Context, tx *sqldb.Tx, hours []stats.Key, with
 		return of(spans[min(at, len(spans)-1)]), at < len(spans)
 	}
 	whole := t.logic.Stamped(calendar.Span{Start: spans[0].Start, End: spans[len(spans)-1].End})
-	live, err := ledger.In(tx, t.signCode).Live(ctx, whole, func(x block.Extent) bool {
+	live, err := ledger.In(tx, t.signCode).Live(ctx, whole, func(x codec.Extent) bool {
 		span, found := reaching(x.MinTime, t.logic.Stamped)
 		return found && span.Start <= x.MaxTime
 	})

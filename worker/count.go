@@ -4,9 +4,9 @@ import (
 	"context"
 	"time"
 
-	"github.com/rollupd/rollupd/internal/block"
-	"github.com/rollupd/rollupd/internal/fault"
-	"github.com/rollupd/rollupd/internal/stats"
+	"github.com/rollupd/rollupd/internal/base/fault"
+	"github.com/rollupd/rollupd/internal/core/codec"
+	"github.com/rollupd/rollupd/internal/core/stats"
 	"github.com/rollupd/rollupd/scripts"
 )
 
@@ -81,7 +81,7 @@ func (t *turn) apply(p *plan) {
 	p.tagIDs(next, t.retention.IDs)
 	outcome := scripts.Outcome{
 		Entries: t.entries, State: next, IDs: next.IDs.Arrange(p.ids), Edits: &p.edits,
-		Head: block.EncodeHead(before.Token, next, t.now.Unix(), p.change), Body: p.body.Bytes(),
+		Head: codec.EncodeHead(before.Token, next, t.now.Unix(), p.change), Body: p.body.Bytes(),
 	}
 	entered, oldest := len(p.entered), time.Time{}
 	if len(t.items) > 0 {

@@ -6,13 +6,13 @@ import (
 	"slices"
 	"unicode/utf8"
 
-	"github.com/rollupd/rollupd/internal/block"
-	"github.com/rollupd/rollupd/internal/event"
-	"github.com/rollupd/rollupd/internal/fault"
-	"github.com/rollupd/rollupd/internal/idtable"
-	"github.com/rollupd/rollupd/internal/redisstore"
-	"github.com/rollupd/rollupd/internal/series"
-	"github.com/rollupd/rollupd/internal/stats"
+	"github.com/rollupd/rollupd/internal/base/fault"
+	"github.com/rollupd/rollupd/internal/core/codec"
+	"github.com/rollupd/rollupd/internal/core/event"
+	"github.com/rollupd/rollupd/internal/core/idtable"
+	"github.com/rollupd/rollupd/internal/core/series"
+	"github.com/rollupd/rollupd/internal/core/stats"
+	"github.com/rollupd/rollupd/internal/store/redis"
 )
 
 // standing is where an id stands as a slice is read through.
@@ -28,7 +28,7 @@ type standing struct {
 // plan is one attempt at a slice: the fate of each item, and the writes for it.
 type plan struct {
 	tally series.Tally
-	body  *block.Body
+	body  *codec.Body
 	// entered are the items that enter the ledger, and added the samples of those
 	// that are still counted at the end of the slice.
 	entered []*item
@@ -42,14 +42,14 @@ type plan struct {
 	newest idtable.Horizon
 
 	change    stats.Change
-	edits     redisstore.Edits
+	edits     redis.Edits
 	newGroups int
 }
 
 // decide gives each item its fate, in stream order.
 func (t *turn) decide() *plan {
 	p := &plan{
-		tally: t.slice.State.Tally.Clone(), body: block.NewBody(t.bytes + 2*len(t.items)), newest: idtable.NoHorizon(),
+		tally: t.slice.State.Tally.Clone(), body: codec.NewBody(t.bytes + 2*len(t.items)), newest: idtable.NoHorizon(),
 		entered: make([]*item, 0, len(t.items)),
 	}
 	for _, mark := range t.marks {
@@ -200,7 +200,7 @@ func (p *plan) tagIDs(next *series.State, policy idtable.Policy) {
 }
 
 func (t *turn) reject(p *plan, it *item, cause error) {
-	reject := block.Reject{MessageID: string(it.ID), Reason: cause.Error(), Arrival: it.Arrival, Journal: it.journal, Pos: it.pos, Index: it.index}
+	reject := codec.Reject{MessageID: string(it.ID), Reason: cause.Error(), Arrival: it.Arrival, Journal: it.journal, Pos: it.pos, Index: it.index}
 	switch {
 	case it.Kind == event.Void:
 		reject.Reason = "the void failed: " + reject.Reason

@@ -7,11 +7,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rollupd/rollupd/internal/block"
-	"github.com/rollupd/rollupd/internal/event"
-	"github.com/rollupd/rollupd/internal/packed"
-	"github.com/rollupd/rollupd/internal/series"
-	"github.com/rollupd/rollupd/internal/stats"
+	"github.com/rollupd/rollupd/internal/base/packed"
+	"github.com/rollupd/rollupd/internal/core/codec"
+	"github.com/rollupd/rollupd/internal/core/event"
+	"github.com/rollupd/rollupd/internal/core/series"
+	"github.com/rollupd/rollupd/internal/core/stats"
 	"github.com/rollupd/rollupd/scripts"
 )
 
@@ -89,14 +89,14 @@ func (r *gatherer) gatherEntry(g *gathered, entry scripts.Entry, now time.Time, 
 // gatherChunks decodes a forwarder's entry. It skips the chunks that the
 // journal's mark covers, and moves the mark only if nothing before is missing.
 func (r *gatherer) gatherChunks(g *gathered, data []byte) error {
-	entry, err := block.DecodeEntry(data)
+	entry, err := codec.DecodeEntry(data)
 	if err != nil {
 		return err
 	}
 	mark, start := r.state.Mark(entry.Journal), len(g.items)
 	count := 0
 	for _, chunk := range entry.Chunks {
-		count += min(chunk.Count, block.MaxChunkEvents)
+		count += min(chunk.Count, codec.MaxChunkEvents)
 	}
 	g.items = slices.Grow(g.items, count)
 	gapless := entry.Previous <= mark.Pos

@@ -3,9 +3,9 @@ package worker
 import (
 	"context"
 
-	"github.com/rollupd/rollupd/internal/fault"
-	"github.com/rollupd/rollupd/internal/redisstore"
-	"github.com/rollupd/rollupd/internal/stats"
+	"github.com/rollupd/rollupd/internal/base/fault"
+	"github.com/rollupd/rollupd/internal/core/stats"
+	"github.com/rollupd/rollupd/internal/store/redis"
 )
 
 // readGroups returns what Redis holds for each group that the plan touches: the
@@ -15,10 +15,10 @@ func (t *turn) readGroups(ctx context.Context, p *plan, removed []*stats.Sample)
 		return nil, nil
 	}
 	groups := make(map[string]string, len(p.change.Add))
-	var fields redisstore.Fields
+	var fields redis.Fields
 	ask := func(group string) {
 		if _, asked := groups[group]; !asked {
-			groups[group], fields[redisstore.Groups] = "", append(fields[redisstore.Groups], group)
+			groups[group], fields[redis.Groups] = "", append(fields[redis.Groups], group)
 		}
 	}
 	for leaf := range p.change.Add {
@@ -31,9 +31,9 @@ func (t *turn) readGroups(ctx context.Context, p *plan, removed []*stats.Sample)
 	if err != nil {
 		return nil, err
 	}
-	for i, value := range values[redisstore.Groups] {
+	for i, value := range values[redis.Groups] {
 		if value != "" {
-			groups[fields[redisstore.Groups][i]] = value
+			groups[fields[redis.Groups][i]] = value
 		}
 	}
 	return groups, nil

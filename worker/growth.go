@@ -4,11 +4,11 @@ import (
 	"context"
 	"slices"
 
-	"github.com/rollupd/rollupd/internal/calendar"
-	"github.com/rollupd/rollupd/internal/redisstore"
-	"github.com/rollupd/rollupd/internal/sqldb"
-	"github.com/rollupd/rollupd/internal/sqlstore"
-	"github.com/rollupd/rollupd/internal/stats"
+	"github.com/rollupd/rollupd/internal/core/calendar"
+	"github.com/rollupd/rollupd/internal/core/stats"
+	"github.com/rollupd/rollupd/internal/store/redis"
+	"github.com/rollupd/rollupd/internal/store/sql/sqldb"
+	"github.com/rollupd/rollupd/internal/store/sql/sqlstore"
 )
 
 // meter is one group of an increase series, and what the slice does to it.
@@ -46,7 +46,7 @@ func (t *turn) addGrowth(ctx context.Context, p *plan, removed []*stats.Sample, 
 	meters := make(map[string]*meter, len(groups))
 	for group, value := range groups {
 		meters[group] = new(meter)
-		if meters[group].tip, err = redisstore.ParseTip(value); err != nil {
+		if meters[group].tip, err = redis.ParseTip(value); err != nil {
 			return err
 		}
 	}

@@ -6,11 +6,11 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/rollupd/rollupd/internal/event"
-	"github.com/rollupd/rollupd/internal/idtable"
-	"github.com/rollupd/rollupd/internal/ledger"
-	"github.com/rollupd/rollupd/internal/series"
-	"github.com/rollupd/rollupd/internal/stats"
+	"github.com/rollupd/rollupd/internal/core/event"
+	"github.com/rollupd/rollupd/internal/core/idtable"
+	"github.com/rollupd/rollupd/internal/core/series"
+	"github.com/rollupd/rollupd/internal/core/stats"
+	"github.com/rollupd/rollupd/internal/store/ledger"
 	"github.com/rollupd/rollupd/scripts"
 )
 

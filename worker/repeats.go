@@ -5,12 +5,12 @@ import (
 	"math"
 	"slices"
 
-	"github.com/rollupd/rollupd/internal/block"
-	"github.com/rollupd/rollupd/internal/event"
-	"github.com/rollupd/rollupd/internal/idtable"
-	"github.com/rollupd/rollupd/internal/ledger"
-	"github.com/rollupd/rollupd/internal/sqldb"
-	"github.com/rollupd/rollupd/internal/sqlstore"
+	"github.com/rollupd/rollupd/internal/core/codec"
+	"github.com/rollupd/rollupd/internal/core/event"
+	"github.com/rollupd/rollupd/internal/core/idtable"
+	"github.com/rollupd/rollupd/internal/store/ledger"
+	"github.com/rollupd/rollupd/internal/store/sql/sqldb"
+	"github.com/rollupd/rollupd/internal/store/sql/sqlstore"
 )
 
 // findRepeats marks the ids that earlier slices have counted, as far as that can
@@ -74,7 +74,7 @@ func (t *turn) askLedger(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		extents = slices.DeleteFunc(extents, func(x block.Extent) bool {
+		extents = slices.DeleteFunc(extents, func(x codec.Extent) bool {
 			at, _ := slices.BinarySearch(times, x.MinTime)
 			return x.MaxArrival < since && (at == len(times) || times[at] > x.MaxTime)
 		})

@@ -8,26 +8,25 @@ import (
 	"testing"
 	"time"
 
-	"github.com/redis/go-redis/v9"
+	goredis "github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/require"
 
-	"github.com/rollupd/rollupd/internal/block"
-	"github.com/rollupd/rollupd/internal/calendar"
-	"github.com/rollupd/rollupd/internal/catalog"
-	"github.com/rollupd/rollupd/internal/checkpoint"
-	"github.com/rollupd/rollupd/internal/decimal"
-	"github.com/rollupd/rollupd/internal/define"
-	"github.com/rollupd/rollupd/internal/event"
-	"github.com/rollupd/rollupd/internal/metrics"
-	"github.com/rollupd/rollupd/internal/notify"
-	"github.com/rollupd/rollupd/internal/redisconn"
-	"github.com/rollupd/rollupd/internal/redisstore"
-	"github.com/rollupd/rollupd/internal/restore"
-	"github.com/rollupd/rollupd/internal/series"
-	"github.com/rollupd/rollupd/internal/sqldb/sqltest"
-	"github.com/rollupd/rollupd/internal/sqlstore"
-	"github.com/rollupd/rollupd/internal/testenv"
+	"github.com/rollupd/rollupd/internal/core/calendar"
+	"github.com/rollupd/rollupd/internal/core/codec"
+	"github.com/rollupd/rollupd/internal/core/decimal"
+	"github.com/rollupd/rollupd/internal/core/event"
+	"github.com/rollupd/rollupd/internal/core/series"
+	"github.com/rollupd/rollupd/internal/pipeline/catalog"
+	"github.com/rollupd/rollupd/internal/pipeline/checkpoint"
+	"github.com/rollupd/rollupd/internal/pipeline/metrics"
+	"github.com/rollupd/rollupd/internal/service/define"
+	"github.com/rollupd/rollupd/internal/service/notify"
+	"github.com/rollupd/rollupd/internal/service/plugin"
+	"github.com/rollupd/rollupd/internal/store/redis"
+	"github.com/rollupd/rollupd/internal/store/sql/sqlstore"
+	"github.com/rollupd/rollupd/internal/store/sql/sqltest"
 	"github.com/rollupd/rollupd/scripts"
+	"github.com/rollupd/rollupd/test/testenv"
 )
 
 const sign = "s"
@@ -60,27 +59,28 @@ func realRig(t *testing.T) *rig {
 
 func newRig(t *testing.T, redisURL, dsn string) *rig {
 	log := slog.New(slog.DiscardHandler)
-	conn, err := redisconn.Open(redisURL, log)
+	conn, err := redis.Open(redisURL, log)
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = conn.Close() })
-	db, s := sqltest.Open(t, dsn), scripts.New(redisstore.New(conn, "rollupd"))
-	c := catalog.New(db, catalog.Settings{Timezone: "UTC", DedupWindow: time.Hour, RedisRetention: time.Hour, MaxIDs: 1e6, MaxSeries: 10, MaxGroups: 1e6})
-	t.Cleanup(c.Close)
+	db, s := sqltest.Open(t, dsn), scripts.New(redis.NewStore(conn, "rollupd"))
+	plugins, alerts := plugin.NewRegistry(db), notify.New(notify.Config{DB: db, Log: log})
+	t.Cleanup(plugins.Close)
+	c := catalog.New(db, plugins, catalog.Settings{Timezone: "UTC", DedupWindow: time.Hour, RedisRetention: time.Hour, MaxIDs: 1e6, MaxSeries: 10, MaxGroups: 1e6})
 	require.NoError(t, c.Refresh(t.Context()))
-	restorer, alerts := restore.New(restore.NewPairing(db, s.Store), s, c, log, func(string) {}), notify.New(notify.Config{DB: db, Log: log})
+	stores := checkpoint.New(db, s, c, alerts, log, func(string) {})
 	config := Config{
-		DB: db, Scripts: s, Catalog: c, Restorer: restorer, Saver: checkpoint.New(db, s, c, restorer, alerts),
-		Definer: define.New(db, s, c, restorer, alerts, nil), Metrics: metrics.New(), Counted: func(string, *series.Tally) {},
+		Stores: stores, Definer: &define.Definer{Stores: stores, Plugins: plugins, Alerts: alerts},
+		Metrics: metrics.New(), Counted: func(string, *series.Tally) {},
 	}
 	return &rig{worker: &worker{Config: config, seen: newSeenFilter(), hotPool: make(chan struct{}, 1), aside: maxAside}, t: t, ctx: t.Context()}
 }
 
-func (r *rig) key(key redisstore.Key) string { return r.Scripts.Name(key, sign) }
+func (r *rig) key(key redis.Key) string { return r.Scripts.Name(key, sign) }
 
 func (r *rig) do(args ...any) any {
 	r.t.Helper()
 	reply, err := r.Scripts.Client.Do(r.ctx, args...).Result()
-	if !errors.Is(err, redis.Nil) {
+	if !errors.Is(err, goredis.Nil) {
 		require.NoError(r.t, err)
 	}
 	return reply
@@ -89,7 +89,7 @@ func (r *rig) do(args ...any) any {
 // xadd adds an event as a producer does.
 func (r *rig) xadd(id string, value any, timestamp int64, more ...any) {
 	r.t.Helper()
-	r.do(append([]any{"xadd", r.key(redisstore.Stream), "*", "messageId", id, "value", value, "timestamp", timestamp}, more...)...)
+	r.do(append([]any{"xadd", r.key(redis.Stream), "*", "messageId", id, "value", value, "timestamp", timestamp}, more...)...)
 }
 
 func ev(id string, value int64, timestamp int64) event.Event {
@@ -99,17 +99,17 @@ func ev(id string, value int64, timestamp int64) event.Event {
 // forward adds one chunk as the forwarder of journal 7 does.
 func (r *rig) forward(previous, pos uint64, arrival time.Time, events ...event.Event) {
 	r.t.Helper()
-	chunk := block.Chunk{Arrival: arrival.UnixMilli(), Count: len(events)}
+	chunk := codec.Chunk{Arrival: arrival.UnixMilli(), Count: len(events)}
 	for _, e := range events {
 		chunk.Events = e.AppendPacked(chunk.Events)
 	}
-	var record block.Record
+	var record codec.Record
 	record.Reset()
 	record.Add(sign, chunk)
-	require.NoError(r.t, block.EachChunk(record.Bytes(), func(c block.Placed) {
-		entry := block.NewEntryWriter(7, previous, 1, c.Size)
+	require.NoError(r.t, codec.EachChunk(record.Bytes(), func(c codec.Placed) {
+		entry := codec.NewEntryWriter(7, previous, 1, c.Size)
 		copy(entry.Chunk(pos, c.Size), record.Bytes()[c.Offset:])
-		r.do("xadd", r.key(redisstore.Stream), "*", block.EntryField, entry.Bytes())
+		r.do("xadd", r.key(redis.Stream), "*", codec.EntryField, entry.Bytes())
 	}))
 }
 
@@ -128,7 +128,7 @@ func (r *rig) count() {
 func (r *rig) save() {
 	r.t.Helper()
 	r.count()
-	require.NoError(r.t, r.Saver.Save(r.ctx, sign))
+	require.NoError(r.t, r.Save(r.ctx, sign))
 }
 
 // forget saves, and lets Redis forget all that it may with no room for ids.
@@ -142,8 +142,7 @@ func (r *rig) squeezed(do func()) {
 	r.Catalog.MaxIDs = 0
 	r.Catalog.FitMemory(0)
 	do()
-	r.Catalog = catalog.New(r.DB, catalog.Settings{Timezone: "UTC", DedupWindow: time.Hour, RedisRetention: time.Hour, MaxIDs: 1e6, MaxGroups: 1e6})
-	r.t.Cleanup(r.Catalog.Close)
+	r.Catalog = catalog.New(r.DB, nil, catalog.Settings{Timezone: "UTC", DedupWindow: time.Hour, RedisRetention: time.Hour, MaxIDs: 1e6, MaxGroups: 1e6})
 	require.NoError(r.t, r.Catalog.Refresh(r.ctx))
 }
 
@@ -165,7 +164,7 @@ func (r *rig) row() *sqlstore.Series {
 // cachedSum and savedSum return the sum of March 2024, in Redis and in SQL.
 func (r *rig) cachedSum() string {
 	r.t.Helper()
-	return fmt.Sprint(r.do("hget", r.key(redisstore.Months), "2024-03"))
+	return fmt.Sprint(r.do("hget", r.key(redis.Months), "2024-03"))
 }
 
 func (r *rig) savedSum() string {
@@ -191,7 +190,7 @@ func (r *rig) requireTotal(sum string) {
 // as a failover to a stale replica does.
 func (r *rig) snapshot() (rollBack func()) {
 	dumps := map[string]any{}
-	for key := range redisstore.KeyCount {
+	for key := range redis.KeyCount {
 		dumps[r.key(key)] = r.do("dump", r.key(key))
 	}
 	return func() {

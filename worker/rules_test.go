@@ -7,9 +7,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/rollupd/rollupd/internal/event"
-	"github.com/rollupd/rollupd/internal/redisstore"
-	"github.com/rollupd/rollupd/internal/sqldb/sqltest"
+	"github.com/rollupd/rollupd/internal/core/event"
+	"github.com/rollupd/rollupd/internal/store/redis"
+	"github.com/rollupd/rollupd/internal/store/sql/sqltest"
 	"github.com/rollupd/rollupd/scripts"
 )
 
@@ -46,7 +46,7 @@ func TestPendingEntriesComeBeforeNewOnes(t *testing.T) {
 		r.xadd("first", 0, march)
 		r.count()
 		r.xadd("a", 1, march)
-		r.do("xreadgroup", "group", "rollupd", "dead", "streams", r.key(redisstore.Stream), ">")
+		r.do("xreadgroup", "group", "rollupd", "dead", "streams", r.key(redis.Stream), ">")
 		r.xadd("a", 100, march)
 		r.xadd("b", 2, march)
 		r.requireTotal("3")
@@ -87,7 +87,7 @@ func TestSliceReadFromAnotherHistoryIsNotApplied(t *testing.T) {
 	// The replica has the same version, and another entry with an earlier id. A
 	// cursor past that entry would have it trimmed uncounted.
 	rollBack()
-	r.do("xadd", r.key(redisstore.Stream), r.state().Cursor.Next().String(), "messageId", "a", "value", 1, "timestamp", march)
+	r.do("xadd", r.key(redis.Stream), r.state().Cursor.Next().String(), "messageId", "a", "value", 1, "timestamp", march)
 	require.ErrorIs(t, resume(), scripts.ErrConflict)
 	r.requireTotal("1")
 }
@@ -101,7 +101,7 @@ func TestSliceThatCountsNothingIsSavedToo(t *testing.T) {
 		r.save()
 		tally := r.row().Tally
 		require.Equal(t, []int64{1, 1, 20}, []int64{tally.Duplicates, tally.Rejected, int64(tally.Mark(7).Pos)})
-		require.Zero(t, r.do("xlen", r.key(redisstore.Stream)))
+		require.Zero(t, r.do("xlen", r.key(redis.Stream)))
 	})
 }
 
@@ -126,7 +126,7 @@ func TestIDIsForgottenOnlyOnceSaved(t *testing.T) {
 			r.requireTotal("1")
 			r.count()
 		})
-		require.Zero(t, r.do("exists", r.key(redisstore.IDs)), "once saved, it goes")
+		require.Zero(t, r.do("exists", r.key(redis.IDs)), "once saved, it goes")
 	})
 }
 
@@ -188,7 +188,7 @@ func TestStaleReplicaThatReusesSequenceNumbersIsRestored(t *testing.T) {
 	r.count()
 	require.Equal(t, r.row().Seq, r.state().Seq, "the two histories differ only in their tokens")
 	// Neither may the checkpoint take c for saved, nor trim it from the stream.
-	require.NoError(t, r.Saver.Save(r.ctx, sign))
+	require.NoError(t, r.Save(r.ctx, sign))
 	r.requireTotal("7")
 }
 
@@ -197,8 +197,8 @@ func TestTrimKeepsWhatFollowsTheSavedBlock(t *testing.T) {
 		r.xadd("a", 1, march)
 		r.count()
 		r.xadd("b", 2, march)
-		require.NoError(t, r.Saver.Save(r.ctx, sign))
-		require.Equal(t, int64(1), r.do("xlen", r.key(redisstore.Stream)))
+		require.NoError(t, r.Save(r.ctx, sign))
+		require.Equal(t, int64(1), r.do("xlen", r.key(redis.Stream)))
 		r.requireTotal("3")
 	})
 }
@@ -219,7 +219,7 @@ func TestDamageToAHashStaysOutOfSQL(t *testing.T) {
 	eachRig(t, func(t *testing.T, r *rig) {
 		r.xadd("a", 1, march)
 		r.save()
-		r.do("hset", r.key(redisstore.Months), "2024-03", "1000")
+		r.do("hset", r.key(redis.Months), "2024-03", "1000")
 		r.xadd("b", 2, march)
 		r.save()
 		require.Equal(t, "3", r.savedSum())
@@ -230,14 +230,14 @@ func TestAnyMissingKeyLeadsToARestoreThatCountsTheStreamAgain(t *testing.T) {
 	eachRig(t, func(t *testing.T, r *rig) {
 		r.xadd("saved", 1000, march)
 		r.save()
-		for i, key := range []redisstore.Key{redisstore.State, redisstore.Heads, redisstore.Bodies, redisstore.IDs, redisstore.Hours, redisstore.Days, redisstore.Months} {
+		for i, key := range []redis.Key{redis.State, redis.Heads, redis.Bodies, redis.IDs, redis.Hours, redis.Days, redis.Months} {
 			r.xadd(r.key(key), 1, march)
 			r.count()
 			r.do("del", r.key(key))
 			r.xadd("saved", 1000, march)
 			r.requireTotal(strconv.Itoa(1001 + i))
-			require.Equal(t, r.cachedSum(), r.do("hget", r.key(redisstore.Hours), "2024-03-04T10+00:00"))
-			require.Equal(t, r.cachedSum(), r.do("hget", r.key(redisstore.Days), "2024-03-04"))
+			require.Equal(t, r.cachedSum(), r.do("hget", r.key(redis.Hours), "2024-03-04T10+00:00"))
+			require.Equal(t, r.cachedSum(), r.do("hget", r.key(redis.Days), "2024-03-04"))
 		}
 	})
 }
@@ -249,8 +249,8 @@ func TestPausedRestoreWritesNothing(t *testing.T) {
 		old := r.state()
 		paused, err := r.Scripts.Claim(r.ctx, sign, scripts.Always)
 		require.NoError(t, err)
-		require.NoError(t, r.Restorer.Restore(r.ctx, sign, scripts.Always))
-		require.ErrorIs(t, paused.Finish(r.ctx, old, new(redisstore.Edits)), scripts.ErrConflict)
+		require.NoError(t, r.Restore(r.ctx, sign, scripts.Always))
+		require.ErrorIs(t, paused.Finish(r.ctx, old, new(redis.Edits)), scripts.ErrConflict)
 		r.requireTotal("1")
 	})
 }
@@ -263,7 +263,7 @@ func TestRolledBackDatabaseIsNeverCopiedOverRedis(t *testing.T) {
 		r.xadd("b", 2, march)
 		r.save()
 		sqltest.Exec(t, r.DB, "UPDATE series SET seq = ?, token = ?", backup.Seq, backup.Token)
-		_, err := r.Saver.Verify(r.ctx, sign, r.row())
+		_, err := r.Verify(r.ctx, sign, r.row())
 		require.ErrorIs(t, err, scripts.ErrHalted)
 		require.ErrorIs(t, r.newTurn().run(r.ctx), scripts.ErrHalted)
 		require.Equal(t, "3", r.cachedSum())
@@ -277,10 +277,10 @@ func TestRowReadBeforeALaterCheckpointIsNoRollback(t *testing.T) {
 		earlier := r.row()
 		r.xadd("b", 2, march)
 		r.save()
-		version := r.do("hget", r.key(redisstore.State), "version")
-		_, err := r.Saver.Verify(r.ctx, sign, earlier)
+		version := r.do("hget", r.key(redis.State), "version")
+		_, err := r.Verify(r.ctx, sign, earlier)
 		require.NoError(t, err)
-		require.Equal(t, version, r.do("hget", r.key(redisstore.State), "version"), "nothing was restored")
+		require.Equal(t, version, r.do("hget", r.key(redis.State), "version"), "nothing was restored")
 	})
 }
 

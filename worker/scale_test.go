@@ -11,14 +11,14 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/rollupd/rollupd/internal/calendar"
-	"github.com/rollupd/rollupd/internal/event"
-	"github.com/rollupd/rollupd/internal/ledger"
-	"github.com/rollupd/rollupd/internal/redisstore"
-	"github.com/rollupd/rollupd/internal/sqldb"
-	"github.com/rollupd/rollupd/internal/sqldb/sqltest"
-	"github.com/rollupd/rollupd/internal/sqlstore"
-	"github.com/rollupd/rollupd/internal/stats"
+	"github.com/rollupd/rollupd/internal/core/calendar"
+	"github.com/rollupd/rollupd/internal/core/event"
+	"github.com/rollupd/rollupd/internal/core/stats"
+	"github.com/rollupd/rollupd/internal/store/ledger"
+	"github.com/rollupd/rollupd/internal/store/redis"
+	"github.com/rollupd/rollupd/internal/store/sql/sqldb"
+	"github.com/rollupd/rollupd/internal/store/sql/sqlstore"
+	"github.com/rollupd/rollupd/internal/store/sql/sqltest"
 	"github.com/rollupd/rollupd/sdk/wire"
 )
 
@@ -69,7 +69,7 @@ func TestNoIDIsLostAsTheTableGrowsIsRestoredAndShrinks(t *testing.T) {
 			r.send(n, one)
 			r.requireTotal(strconv.Itoa(n))
 		}
-		require.Zero(t, r.do("exists", r.key(redisstore.IDs)))
+		require.Zero(t, r.do("exists", r.key(redis.IDs)))
 		require.Less(t, int(r.state().IDs.Shards), n/20)
 	})
 }

@@ -4,7 +4,7 @@ import (
 	"encoding/binary"
 	"sync/atomic"
 
-	"github.com/rollupd/rollupd/internal/idtable"
+	"github.com/rollupd/rollupd/internal/core/idtable"
 )
 
 // Each half of the filter takes this many ids before the other is cleared for

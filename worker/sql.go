@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/rollupd/rollupd/internal/sqldb"
-	"github.com/rollupd/rollupd/internal/sqlstore"
+	"github.com/rollupd/rollupd/internal/store/sql/sqldb"
+	"github.com/rollupd/rollupd/internal/store/sql/sqlstore"
 	"github.com/rollupd/rollupd/scripts"
 )
 
@@ -23,7 +23,7 @@ func (t *turn) inSQL(ctx context.Context, read func(tx *sqldb.Tx) error) error {
 	if err := t.leaveRedis(ctx); err != nil {
 		return err
 	}
-	if err := t.Restorer.Require(ctx); err != nil {
+	if err := t.RequirePaired(ctx); err != nil {
 		return err
 	}
 	return t.DB.Read(ctx, read)
@@ -36,7 +36,7 @@ func (t *turn) inSavedSQL(ctx context.Context, read func(tx *sqldb.Tx) error) er
 		return err
 	}
 	if !t.saved && t.slice.Saved < t.slice.State.Seq {
-		if err := t.Saver.Save(ctx, t.signCode); err != nil {
+		if err := t.Save(ctx, t.signCode); err != nil {
 			return err
 		}
 	}
@@ -52,7 +52,7 @@ func (t *turn) inSavedSQL(ctx context.Context, read func(tx *sqldb.Tx) error) er
 		return read(tx)
 	})
 	if errors.Is(err, scripts.ErrConflict) {
-		if _, err := t.Saver.Verify(ctx, t.signCode, row); err != nil {
+		if _, err := t.Verify(ctx, t.signCode, row); err != nil {
 			return fmt.Errorf("compare Redis with SQL: %w", err)
 		}
 	}

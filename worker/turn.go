@@ -6,9 +6,9 @@ import (
 	"errors"
 	"time"
 
-	"github.com/rollupd/rollupd/internal/packed"
-	"github.com/rollupd/rollupd/internal/series"
-	"github.com/rollupd/rollupd/internal/stats"
+	"github.com/rollupd/rollupd/internal/base/packed"
+	"github.com/rollupd/rollupd/internal/core/series"
+	"github.com/rollupd/rollupd/internal/core/stats"
 	"github.com/rollupd/rollupd/scripts"
 )
 
@@ -44,16 +44,16 @@ func (t *turn) run(ctx context.Context) error {
 		return nil
 	case errors.Is(err, scripts.ErrNeedsRestore):
 		t.more = true
-		return t.Restorer.Restore(ctx, t.signCode, scripts.IfMissing)
+		return t.Restore(ctx, t.signCode, scripts.IfMissing)
 	case errors.Is(err, scripts.ErrMissedDeletion):
 		t.more = true
-		return t.Restorer.Restore(ctx, t.signCode, scripts.Always)
+		return t.Restore(ctx, t.signCode, scripts.Always)
 	case err == nil:
 		err = t.work(ctx)
 	}
 	if errors.Is(err, packed.ErrDamaged) {
 		// Something has written over the series' keys.
-		return errors.Join(err, t.Restorer.Restore(ctx, t.signCode, scripts.Always))
+		return errors.Join(err, t.Restore(ctx, t.signCode, scripts.Always))
 	}
 	return err
 }

@@ -3,9 +3,9 @@ package worker
 import (
 	"context"
 
-	"github.com/rollupd/rollupd/internal/redisstore"
-	"github.com/rollupd/rollupd/internal/series"
-	"github.com/rollupd/rollupd/internal/stats"
+	"github.com/rollupd/rollupd/internal/core/series"
+	"github.com/rollupd/rollupd/internal/core/stats"
+	"github.com/rollupd/rollupd/internal/store/redis"
 )
 
 // maxEvictions bounds the fields that one call deletes.
@@ -30,7 +30,7 @@ func (t *turn) rewriteIDs(ctx context.Context, next *series.State, sources []uin
 	if err != nil {
 		return err
 	}
-	var edits redisstore.Edits
+	var edits redis.Edits
 	next.IDs.Rewrite(sources, values, edits.PutShard)
 	t.chain.Edit(next, &edits)
 	return nil
@@ -69,7 +69,7 @@ func (t *turn) evict(ctx context.Context, next *series.State) error {
 	if t.slice.Saved < next.Seq {
 		expired = min(expired, t.slice.SavedAt-clockSkew)
 	}
-	var edits redisstore.Edits
+	var edits redis.Edits
 	next.OldestChange = 0
 	for _, g := range stats.Stored {
 		_, buckets, err := t.Scripts.View(ctx, t.signCode, g)

@@ -14,16 +14,13 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/rollupd/rollupd/internal/catalog"
-	"github.com/rollupd/rollupd/internal/checkpoint"
-	"github.com/rollupd/rollupd/internal/define"
-	"github.com/rollupd/rollupd/internal/fault"
-	"github.com/rollupd/rollupd/internal/metrics"
-	"github.com/rollupd/rollupd/internal/pace"
-	"github.com/rollupd/rollupd/internal/restore"
-	"github.com/rollupd/rollupd/internal/series"
-	"github.com/rollupd/rollupd/internal/sqldb"
-	"github.com/rollupd/rollupd/internal/watch"
+	"github.com/rollupd/rollupd/internal/base/fault"
+	"github.com/rollupd/rollupd/internal/base/outage"
+	"github.com/rollupd/rollupd/internal/core/series"
+	"github.com/rollupd/rollupd/internal/pipeline/checkpoint"
+	"github.com/rollupd/rollupd/internal/pipeline/metrics"
+	"github.com/rollupd/rollupd/internal/pipeline/watch"
+	"github.com/rollupd/rollupd/internal/service/define"
 	"github.com/rollupd/rollupd/scripts"
 )
 
@@ -57,15 +54,11 @@ const (
 
 // Config is what a worker needs.
 type Config struct {
-	DB       *sqldb.DB
-	Scripts  *scripts.Scripts
-	Catalog  *catalog.Catalog
-	Restorer *restore.Restorer
-	Saver    *checkpoint.Saver
+	*checkpoint.Stores
 	Definer  *define.Definer
 	Watcher  *watch.Watcher
 	Metrics  *metrics.Metrics
-	Troubles *pace.Troubles
+	Troubles *outage.Troubles
 	// Owns says whether this node is the one to count a series.
 	Owns func(signCode string) bool
 	// Counted is told of each slice that has been applied.

@@ -5,7 +5,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/rollupd/rollupd/internal/importer"
+	"github.com/rollupd/rollupd/internal/client/importer"
 	"github.com/rollupd/rollupd/sdk/client"
 )
 

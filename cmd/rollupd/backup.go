@@ -7,7 +7,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/rollupd/rollupd/internal/durable"
+	"github.com/rollupd/rollupd/internal/base/durable"
 	"github.com/rollupd/rollupd/sdk/client"
 )
 

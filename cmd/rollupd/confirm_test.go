@@ -37,7 +37,7 @@ func TestIrreversibleCommandsAskOnATerminal(t *testing.T) {
 	}
 	for _, line := range []string{
 		"series delete s", "series resume s", "series resume --all", "events void s m1 --reason test",
-		"plugins delete p", "keys revoke k", "status --forget-node n",
+		"statements issue s 2024-10", "plugins delete p", "keys revoke k", "status --forget-node n",
 	} {
 		for answer, yes := range map[string]bool{"y\n": true, "Yes\r\n": true, "n\n": false, "\n": false, "": false, "yesterday\n": false} {
 			want := outcome{code: 1, asked: true}

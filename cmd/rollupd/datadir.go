@@ -6,7 +6,7 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/rollupd/rollupd/internal/durable"
+	"github.com/rollupd/rollupd/internal/base/durable"
 )
 
 // lockDataDir creates a data folder if need be, and keeps other processes out

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/rollupd/rollupd/internal/importer"
+	"github.com/rollupd/rollupd/internal/client/importer"
 	"github.com/rollupd/rollupd/sdk/client"
 )
 

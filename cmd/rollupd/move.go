@@ -7,8 +7,8 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/rollupd/rollupd/internal/backup"
-	"github.com/rollupd/rollupd/internal/sqldb"
+	"github.com/rollupd/rollupd/internal/service/backup"
+	"github.com/rollupd/rollupd/internal/store/sql/sqldb"
 )
 
 type moveCmd struct {

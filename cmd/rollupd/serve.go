@@ -11,10 +11,10 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/robfig/cron/v3"
 
-	"github.com/rollupd/rollupd/internal/calendar"
-	"github.com/rollupd/rollupd/internal/nodes"
-	"github.com/rollupd/rollupd/internal/redisstore"
-	"github.com/rollupd/rollupd/internal/series"
+	"github.com/rollupd/rollupd/internal/core/calendar"
+	"github.com/rollupd/rollupd/internal/core/series"
+	"github.com/rollupd/rollupd/internal/service/cluster"
+	"github.com/rollupd/rollupd/internal/store/redis"
 	"github.com/rollupd/rollupd/reconcile"
 )
 
@@ -78,7 +78,7 @@ func (c *serveCmd) check() (settings, error) {
 	}
 	_, err := calendar.Load(c.Timezone)
 	blame("timezone", err)
-	blame("namespace", redisstore.CheckNamespace(c.Namespace))
+	blame("namespace", redis.CheckNamespace(c.Namespace))
 	schedule, err := reconcile.ParseSchedule(c.AuditCron)
 	require("audit-cron", err == nil, "%q is not a schedule such as \"30 2 * * *\": %v", c.AuditCron, err)
 	journalBytes, err := humanize.ParseBytes(c.MaxJournal)
@@ -90,7 +90,7 @@ func (c *serveCmd) check() (settings, error) {
 	require("max-ids", c.MaxIDs >= 1 && c.MaxIDs <= 200_000_000, "%d is outside 1 to 200000000", c.MaxIDs)
 	require("max-series", c.MaxSeries >= 1, "%d is less than 1", c.MaxSeries)
 	require("max-groups", c.MaxGroups >= 1, "%d is less than 1", c.MaxGroups)
-	all := []string{nodes.API, nodes.Worker, nodes.Reconciler}
+	all := []string{cluster.API, cluster.Worker, cluster.Reconciler}
 	rolesKnown := len(c.Role) > 0
 	for _, role := range c.Role {
 		rolesKnown = rolesKnown && slices.Contains(all, role)
@@ -98,7 +98,7 @@ func (c *serveCmd) check() (settings, error) {
 	require("role", rolesKnown, "%q is not a list of api, worker and reconciler", c.Role)
 	everyRole := !slices.ContainsFunc(all, func(role string) bool { return !c.has(role) })
 	require("role", !rolesKnown || everyRole || c.Redis != "" && c.MySQL != "", "other nodes cannot reach an embedded store, so fewer than all roles takes --redis and --mysql")
-	require("demo", !c.Demo || c.has(nodes.API), "it takes the api role")
+	require("demo", !c.Demo || c.has(cluster.API), "it takes the api role")
 	return settings{maxJournal: int64(journalBytes), auditSchedule: schedule}, errors.Join(mistakes...)
 }
 

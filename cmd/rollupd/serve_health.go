@@ -7,9 +7,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/rollupd/rollupd/internal/fault"
-	"github.com/rollupd/rollupd/internal/metrics"
-	"github.com/rollupd/rollupd/internal/nodes"
+	"github.com/rollupd/rollupd/internal/base/fault"
+	"github.com/rollupd/rollupd/internal/pipeline/metrics"
+	"github.com/rollupd/rollupd/internal/service/cluster"
 )
 
 const scrapeWait = 5 * time.Second
@@ -24,26 +24,26 @@ type storeHealth struct {
 // new. A store that is down is no error: the node runs without it. An error means
 // that the node must not go on.
 func (n *node) checkStores(ctx context.Context) error {
-	if !n.db.Migrated() {
-		if err := n.db.Migrate(ctx); err != nil && ctx.Err() == nil && fault.KindOf(err) != fault.Unavailable {
+	if !n.DB.Migrated() {
+		if err := n.DB.Migrate(ctx); err != nil && ctx.Err() == nil && fault.KindOf(err) != fault.Unavailable {
 			return err
 		}
 	}
-	info, err := n.scripts.Inspect(ctx)
-	if fault.KindOf(err) == fault.Invalid && n.stores.incarnation == "" {
+	info, err := n.Scripts.Inspect(ctx)
+	if fault.KindOf(err) == fault.Invalid && n.health.incarnation == "" {
 		return err
 	}
 	if n.troubles.Note(ctx, "trust Redis", "", err); err != nil {
 		return nil
 	}
-	n.stores.memoryShare.Store(math.Float64bits(info.MemoryShare))
-	n.catalog.FitMemory(info.MemoryShare)
-	blank, err := n.restorer.Check(ctx)
+	n.health.memoryShare.Store(math.Float64bits(info.MemoryShare))
+	n.Catalog.FitMemory(info.MemoryShare)
+	blank, err := n.CheckPairing(ctx)
 	if fault.KindOf(err) == fault.Invalid {
 		return err
 	}
-	if blank || info.Incarnation != n.stores.incarnation {
-		n.stores.incarnation = info.Incarnation
+	if blank || info.Incarnation != n.health.incarnation {
+		n.health.incarnation = info.Incarnation
 		n.watcher.Gap()
 	}
 	return nil
@@ -55,29 +55,29 @@ func (n *node) ready(context.Context) error {
 	switch {
 	case n.ingest.Draining():
 		return errors.New("this node is draining")
-	case n.has(nodes.API):
+	case n.has(cluster.API):
 		return n.forwarder.Refusal()
 	}
-	return errors.Join(n.scripts.Breaker.Err(), n.db.Breaker().Err())
+	return errors.Join(n.Scripts.Breaker.Err(), n.DB.Breaker().Err())
 }
 
 func (n *node) snapshot() metrics.Snapshot {
 	ctx, cancel := context.WithTimeout(context.Background(), scrapeWait)
 	defer cancel()
-	report := n.status.Report(ctx, false, func(string) bool { return true })
+	report := n.cluster.Report(ctx, false, func(string) bool { return true })
 	lastAudit, _ := n.auditor.UpTo(ctx, math.MaxInt64) // with SQL down, SQLUp says so
 	snapshot := metrics.Snapshot{
 		Version: version, Backlog: report.Backlog, Unsaved: report.Unsaved, CheckpointAge: report.CheckpointAge,
 		JournalBytes: n.forwarder.Load().Bytes, JournalMaxBytes: n.maxJournal, DamagedJournalFiles: len(n.forwarder.Damage()),
 		Series: report.Series, HaltedSeries: report.Halted, RedisUp: report.Stores.Redis.Up, SQLUp: report.Stores.SQL.Up,
-		RedisMemoryShare: math.Float64frombits(n.stores.memoryShare.Load()), Hot: report.Hot,
+		RedisMemoryShare: math.Float64frombits(n.health.memoryShare.Load()), Hot: report.Hot,
 		LastAudit: lastAudit.FinishedAt, AuditDifferences: int64(lastAudit.Found),
 	}
 	for _, other := range report.Nodes {
 		if other.Working {
 			snapshot.LiveWorkers++
 		}
-		if nodes.Gone(other) {
+		if cluster.Gone(other) {
 			snapshot.VanishedNodes++
 		}
 	}

@@ -11,12 +11,12 @@ import (
 	"time"
 
 	"github.com/rollupd/rollupd/api"
-	"github.com/rollupd/rollupd/internal/auth"
-	"github.com/rollupd/rollupd/internal/demo"
-	"github.com/rollupd/rollupd/internal/nodes"
-	"github.com/rollupd/rollupd/internal/pace"
-	"github.com/rollupd/rollupd/internal/redisconn"
-	"github.com/rollupd/rollupd/internal/sqldb"
+	"github.com/rollupd/rollupd/internal/base/pace"
+	"github.com/rollupd/rollupd/internal/client/demo"
+	"github.com/rollupd/rollupd/internal/service/auth"
+	"github.com/rollupd/rollupd/internal/service/cluster"
+	"github.com/rollupd/rollupd/internal/store/redis"
+	"github.com/rollupd/rollupd/internal/store/sql/sqldb"
 	"github.com/rollupd/rollupd/reconcile"
 	"github.com/rollupd/rollupd/sdk/client"
 	"github.com/rollupd/rollupd/worker"
@@ -34,27 +34,28 @@ func (c *serveCmd) Run(ctx context.Context) (err error) {
 	if n.settings, err = c.check(); err != nil {
 		return err
 	}
-	redis, err := redisconn.Open(c.Redis, n.log)
+	conn, err := redis.Open(c.Redis, n.log)
 	if err != nil {
 		return usageError{err}
 	}
-	defer redis.Close()
+	defer conn.Close()
 	lock, err := lockDataDir(c.Data)
 	if err != nil {
 		return err
 	}
 	defer lock.Close()
-	if n.db, err = sqldb.Open(c.MySQL, c.Data, n.log); err != nil {
+	db, err := sqldb.Open(c.MySQL, c.Data, n.log)
+	if err != nil {
 		return usageError{err}
 	}
-	defer n.db.Close()
+	defer db.Close()
 	// The background work outlasts ctx, to drain.
 	background, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
-	if err := n.wire(background, redis); err != nil {
+	if err := n.wire(background, conn, db); err != nil {
 		return err
 	}
-	defer n.catalog.Close()
+	defer n.plugins.Close()
 	defer n.forwarder.Close()
 	server, err := n.open(ctx)
 	if err != nil {
@@ -70,7 +71,7 @@ func (c *serveCmd) Run(ctx context.Context) (err error) {
 	loops := n.start(background, failed)
 	handler := n.handler()
 	go func() { failed <- server.Serve(handler) }()
-	n.log.Info("listening", "url", server.URL(), "node", n.nodes.Self.ID, "redis", redis.Kind, "sql", n.db.Kind())
+	n.log.Info("listening", "url", server.URL(), "node", n.cluster.Self.ID, "redis", conn.Kind, "sql", n.DB.Kind())
 	if c.Demo {
 		loops.Go(func() { n.runDemo(ctx, handler) })
 	}
@@ -86,7 +87,7 @@ func (c *serveCmd) Run(ctx context.Context) (err error) {
 	loops.Wait()
 	leaving, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownWait)
 	defer cancel()
-	n.nodes.Leave(leaving)
+	n.cluster.Leave(leaving)
 	return err
 }
 
@@ -99,28 +100,28 @@ func (n *node) open(ctx context.Context) (*api.Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	if n.keys, err = auth.New(auth.Config{DB: n.db, DataDir: n.Data, AdminKey: n.AdminKey, Loopback: server.Loopback(), Log: n.log}); err != nil {
+	if n.keys, err = auth.New(auth.Config{DB: n.DB, DataDir: n.Data, AdminKey: n.AdminKey, Loopback: server.Loopback(), Log: n.log}); err != nil {
 		return nil, err
 	}
 	if err := n.keys.Start(ctx); err != nil {
 		return nil, err
 	}
 	// Their loops try again. Doing it now means that the first request finds them done.
-	_ = n.catalog.Refresh(ctx)
-	n.nodes.Join(ctx)
+	_ = n.Catalog.Refresh(ctx)
+	n.cluster.Join(ctx)
 	return server, nil
 }
 
 func (n *node) start(ctx context.Context, failed chan<- error) *sync.WaitGroup {
 	loops := new(sync.WaitGroup)
-	if n.has(nodes.Reconciler) {
+	if n.has(cluster.Reconciler) {
 		reconciler := reconcile.New(n.reconcilerConfig())
 		loops.Go(func() { reconciler.Run(ctx) })
 	}
-	for _, loop := range []func(context.Context){n.watcher.Run, n.forwarder.Run, n.nodes.Run, n.keys.Run, n.notifier.Run, n.runWorker} {
+	for _, loop := range []func(context.Context){n.watcher.Run, n.forwarder.Run, n.cluster.Run, n.keys.Run, n.notifier.Run, n.runWorker} {
 		loops.Go(func() { loop(ctx) })
 	}
-	loops.Go(func() { n.catalog.Run(ctx, n.troubles) })
+	loops.Go(func() { n.Catalog.Run(ctx, n.troubles) })
 	loops.Go(func() {
 		for pace.Sleep(ctx, 500*time.Millisecond) {
 			if err := n.checkStores(ctx); err != nil {
@@ -134,12 +135,12 @@ func (n *node) start(ctx context.Context, failed chan<- error) *sync.WaitGroup {
 
 // runWorker runs a worker by role, or whenever this standby is needed.
 func (n *node) runWorker(ctx context.Context) {
-	if n.has(nodes.Worker) {
+	if n.has(cluster.Worker) {
 		worker.Run(ctx, n.workerConfig())
 		return
 	}
 	await := func(working bool) bool {
-		return pace.Until(ctx, func() (bool, error) { return n.nodes.Working() == working, nil }) == nil
+		return pace.Until(ctx, func() (bool, error) { return n.cluster.Working() == working, nil }) == nil
 	}
 	for n.MinWorkers > 0 && await(true) && ctx.Err() == nil {
 		n.log.Info("standby worker started", "minWorkers", n.MinWorkers)
@@ -160,7 +161,7 @@ func (n *node) drain(ctx context.Context) {
 		if n.ingest.Held() == 0 {
 			return true, nil
 		}
-		if err := n.scripts.Breaker.Err(); err != nil {
+		if err := n.Scripts.Breaker.Err(); err != nil {
 			return false, err
 		}
 		return false, n.forwarder.Release(ctx)

@@ -6,7 +6,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/rollupd/rollupd/internal/testenv"
+	"github.com/rollupd/rollupd/test/testenv"
 )
 
 // countOnce keeps only sums, in whole cents, which flatters the baseline.

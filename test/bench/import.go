@@ -8,8 +8,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/rollupd/rollupd/internal/testenv"
 	"github.com/rollupd/rollupd/test/harness"
+	"github.com/rollupd/rollupd/test/testenv"
 )
 
 func benchImport(t *scope, o options) {

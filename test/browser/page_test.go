@@ -20,9 +20,9 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/stretchr/testify/require"
 
-	"github.com/rollupd/rollupd/internal/testenv"
 	"github.com/rollupd/rollupd/sdk/client"
 	"github.com/rollupd/rollupd/test/harness"
+	"github.com/rollupd/rollupd/test/testenv"
 )
 
 // page is a browser tab on a rollupd of its own. Its methods wait for what

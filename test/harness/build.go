@@ -18,7 +18,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/rollupd/rollupd/internal/testenv"
+	"github.com/rollupd/rollupd/test/testenv"
 )
 
 // T is the part of testing.TB that the harness needs.

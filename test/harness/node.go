@@ -14,9 +14,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/rollupd/rollupd/internal/testenv"
 	"github.com/rollupd/rollupd/sdk/client"
 	"github.com/rollupd/rollupd/sdk/wire"
+	"github.com/rollupd/rollupd/test/testenv"
 )
 
 // Node is one `rollupd serve`. A restart keeps its address and data folder.

@@ -10,7 +10,7 @@ import (
 	"github.com/rs/zerolog"
 	"github.com/stretchr/testify/require"
 
-	"github.com/rollupd/rollupd/internal/testenv"
+	"github.com/rollupd/rollupd/test/testenv"
 )
 
 // Proxy stands between the nodes and a store, and breaks their connections.

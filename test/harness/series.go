@@ -7,9 +7,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/rollupd/rollupd/internal/testenv"
 	"github.com/rollupd/rollupd/sdk/client"
 	"github.com/rollupd/rollupd/sdk/wire"
+	"github.com/rollupd/rollupd/test/testenv"
 )
 
 // Send posts events in one request, all of which must be accepted.

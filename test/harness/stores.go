@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 	_ "modernc.org/sqlite" // reads the embedded set-up's database
 
-	"github.com/rollupd/rollupd/internal/testenv"
+	"github.com/rollupd/rollupd/test/testenv"
 )
 
 func init() {

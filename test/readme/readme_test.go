@@ -17,8 +17,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/rollupd/rollupd/internal/testenv"
 	"github.com/rollupd/rollupd/test/harness"
+	"github.com/rollupd/rollupd/test/testenv"
 )
 
 const defaultAddr = "127.0.0.1:8080"

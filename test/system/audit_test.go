@@ -11,11 +11,11 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/rollupd/rollupd/internal/testenv"
 	"github.com/rollupd/rollupd/sdk/client"
 	"github.com/rollupd/rollupd/sdk/wire"
 	"github.com/rollupd/rollupd/test/harness"
 	"github.com/rollupd/rollupd/test/reference"
+	"github.com/rollupd/rollupd/test/testenv"
 )
 
 // findings lists a report's differences as "store kind granularity bucket".

@@ -11,10 +11,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/rollupd/rollupd/internal/testenv"
 	"github.com/rollupd/rollupd/sdk/client"
 	"github.com/rollupd/rollupd/test/harness"
 	"github.com/rollupd/rollupd/test/reference"
+	"github.com/rollupd/rollupd/test/testenv"
 )
 
 func TestIntegerIdStandsForItsDigits(t *testing.T) {

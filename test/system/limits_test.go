@@ -14,8 +14,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/rollupd/rollupd/internal/testenv"
 	"github.com/rollupd/rollupd/test/harness"
+	"github.com/rollupd/rollupd/test/testenv"
 )
 
 // startCapped runs a node that dies if it takes more than 1 GiB of memory. A

@@ -76,7 +76,7 @@ func TestUploadedPluginAggregatesEveryBucketAndGroup(t *testing.T) {
 func TestUnrulyPluginSpoilsOnlyItsOwnEvents(t *testing.T) {
 	harness.Each(t, func(t *testing.T, s *harness.Stores) {
 		n := s.Start()
-		n.Request(http.MethodPut, "/v1/plugins/unruly", string(harness.Plugin(t, "internal/plugin/testdata/unruly"))).Expect(http.StatusOK)
+		n.Request(http.MethodPut, "/v1/plugins/unruly", string(harness.Plugin(t, "internal/service/plugin/testdata/unruly"))).Expect(http.StatusOK)
 		n.Define("unruly", `{"logicType": "plugin:unruly", "groupBy": ["shop"]}`)
 		n.Send(
 			ev("unruly", "a", "1", "2024-03-04"), ev("unruly", "panic", "100", "2024-03-04", "do", "panic"),

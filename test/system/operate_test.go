@@ -14,9 +14,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/rollupd/rollupd/internal/testenv"
 	"github.com/rollupd/rollupd/test/harness"
 	"github.com/rollupd/rollupd/test/reference"
+	"github.com/rollupd/rollupd/test/testenv"
 )
 
 // awaitMetrics waits until /metrics has each of these lines.

@@ -9,11 +9,11 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/rollupd/rollupd/internal/testenv"
 	"github.com/rollupd/rollupd/sdk/client"
 	"github.com/rollupd/rollupd/sdk/wire"
 	"github.com/rollupd/rollupd/test/harness"
 	"github.com/rollupd/rollupd/test/reference"
+	"github.com/rollupd/rollupd/test/testenv"
 )
 
 // oneEach makes an event for each of the series s0, s1, ….

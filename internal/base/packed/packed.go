@@ -1,0 +1,189 @@
+// Package packed reads and writes the varints and byte strings that the
+// stored formats are made of.
+package packed
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+
+	"github.com/rollupd/rollupd/internal/core/decimal"
+	"github.com/rollupd/rollupd/internal/core/event"
+)
+
+var (
+	// ErrDamaged means that the bytes are not what a writer left.
+	ErrDamaged = errors.New("damaged data")
+	// ErrNewerFormat means that a later rollupd wrote the bytes.
+	ErrNewerFormat = errors.New("written in a newer format; upgrade rollupd")
+)
+
+// Writer appends values to Buf.
+type Writer struct{ Buf []byte }
+
+// Byte appends one byte.
+func (w *Writer) Byte(b byte) { w.Buf = append(w.Buf, b) }
+
+// Bool appends one byte.
+func (w *Writer) Bool(b bool) {
+	if b {
+		w.Byte(1)
+	} else {
+		w.Byte(0)
+	}
+}
+
+// Uint appends a varint.
+func (w *Writer) Uint(n uint64) { w.Buf = binary.AppendUvarint(w.Buf, n) }
+
+// Int appends a zigzag varint.
+func (w *Writer) Int(n int64) { w.Buf = binary.AppendVarint(w.Buf, n) }
+
+// Len appends a length or a count.
+func (w *Writer) Len(n int) { w.Uint(uint64(n)) }
+
+// Fixed appends eight bytes, for random numbers that a varint would lengthen.
+func (w *Writer) Fixed(n uint64) { w.Buf = binary.BigEndian.AppendUint64(w.Buf, n) }
+
+// Raw appends b as it is.
+func (w *Writer) Raw(b []byte) { w.Buf = append(w.Buf, b...) }
+
+// Bytes appends b after its length.
+func (w *Writer) Bytes(b []byte) { w.Len(len(b)); w.Raw(b) }
+
+// Text appends s after its length.
+func (w *Writer) Text(s string) { w.Len(len(s)); w.Buf = append(w.Buf, s...) }
+
+// Decimal appends d.
+func (w *Writer) Decimal(d decimal.Decimal) { w.Buf = d.AppendPacked(w.Buf) }
+
+// Time appends t.
+func (w *Writer) Time(t event.Time) { w.Int(t.Sec); w.Int(int64(t.Nanos)) }
+
+// Reader takes values from the front of a buffer. After the first fault every
+// call returns a zero value, so a caller checks Err once, at the end.
+type Reader struct {
+	rest []byte
+	err  error
+}
+
+// NewReader reads buf. The byte strings that it returns alias buf.
+func NewReader(buf []byte) *Reader { return &Reader{rest: buf} }
+
+// Err returns the first fault.
+func (r *Reader) Err() error { return r.err }
+
+// Rest returns the unread bytes and leaves them unread.
+func (r *Reader) Rest() []byte { return r.rest }
+
+// More says whether there are unread bytes.
+func (r *Reader) More() bool { return len(r.rest) > 0 }
+
+// Fail records a fault that the caller has found, and ends the reading.
+func (r *Reader) Fail(err error) {
+	if r.err == nil {
+		r.err = err
+	}
+	r.rest = nil
+}
+
+// Version reads a format version, and fails unless it is current.
+func (r *Reader) Version(current byte) {
+	switch found := r.Byte(); {
+	case found > current:
+		r.Fail(fmt.Errorf("format %d: %w", found, ErrNewerFormat))
+	case found != current:
+		r.Fail(ErrDamaged)
+	}
+}
+
+// Raw reads n bytes.
+func (r *Reader) Raw(n int) []byte {
+	if n < 0 || n > len(r.rest) {
+		r.Fail(ErrDamaged)
+		return nil
+	}
+	taken := r.rest[:n:n]
+	r.rest = r.rest[n:]
+	return taken
+}
+
+func (r *Reader) skip(n int) {
+	if n <= 0 {
+		r.Fail(ErrDamaged)
+		return
+	}
+	r.rest = r.rest[n:]
+}
+
+// Byte reads one byte.
+func (r *Reader) Byte() byte {
+	if b := r.Raw(1); b != nil {
+		return b[0]
+	}
+	return 0
+}
+
+// Bool reads one byte.
+func (r *Reader) Bool() bool { return r.Byte() != 0 }
+
+// Uint reads a varint.
+func (r *Reader) Uint() uint64 {
+	value, n := binary.Uvarint(r.rest)
+	r.skip(n)
+	return value
+}
+
+// Int reads a zigzag varint.
+func (r *Reader) Int() int64 {
+	value, n := binary.Varint(r.rest)
+	r.skip(n)
+	return value
+}
+
+// Len reads a length, or a count of things that take a byte or more each. It
+// is never more than the unread bytes, so it is safe to allocate by.
+func (r *Reader) Len() int {
+	n := r.Uint()
+	if n > uint64(len(r.rest)) {
+		r.Fail(ErrDamaged)
+		return 0
+	}
+	return int(n)
+}
+
+// Fixed reads eight bytes.
+func (r *Reader) Fixed() uint64 {
+	if b := r.Raw(8); b != nil {
+		return binary.BigEndian.Uint64(b)
+	}
+	return 0
+}
+
+// Bytes reads a byte string.
+func (r *Reader) Bytes() []byte { return r.Raw(r.Len()) }
+
+// Text reads a byte string into a copy.
+func (r *Reader) Text() string { return string(r.Bytes()) }
+
+// Decimal reads a decimal.
+func (r *Reader) Decimal() decimal.Decimal {
+	d, n := decimal.ReadPacked(r.rest)
+	r.skip(n)
+	return d
+}
+
+// Time reads a time.
+func (r *Reader) Time() event.Time {
+	return event.Time{Sec: r.Int(), Nanos: int32(r.Int())}
+}
+
+// Event reads a packed event into e, and returns the bytes that it took.
+func (r *Reader) Event(events *event.Reader, e *event.Event) []byte {
+	n, err := events.Read(r.rest, e)
+	if err != nil {
+		r.Fail(fmt.Errorf("%w: %w", ErrDamaged, err))
+		return nil
+	}
+	return r.Raw(n)
+}

@@ -1,0 +1,231 @@
+package codec
+
+import (
+	"encoding/binary"
+	"fmt"
+	"hash/crc32"
+	"math"
+
+	"github.com/klauspost/compress/zstd"
+	"github.com/zeebo/xxh3"
+
+	"github.com/rollupd/rollupd/internal/base/packed"
+	"github.com/rollupd/rollupd/internal/core/event"
+)
+
+// A ledger block is its format, a compression flag, the entry count, the UUIDs
+// (which do not compress), the other columns, and a CRC32C of all that:
+//
+//	ids    a UUID form, or 0 and the id
+//	times  the differences from the entry before, in ms: timestamp, arrival
+//	rest   the packed event, with no id and no whole milliseconds
+const ledgerFormat = 1
+
+// Bounds of a ledger block. Finding one event decodes one block.
+const (
+	MaxLedgerEntries = 8192
+	MaxLedgerBytes   = 1 << 20
+	// Below this, compression gains too little to pay for starting it.
+	minCompressed = 512
+)
+
+var (
+	castagnoli = crc32.MakeTable(crc32.Castagnoli)
+	// Both constructors fail only on a wrong option.
+	compressor, _ = zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderCRC(false),
+		zstd.WithWindowSize(MaxLedgerBytes), zstd.WithEncoderConcurrency(2), zstd.WithAllLitEntropyCompression(true))
+	decompressor, _ = zstd.NewReader(nil, zstd.WithDecoderMaxMemory(4*MaxLedgerBytes))
+)
+
+// Extent describes a ledger block without its content.
+type Extent struct {
+	// Position is the number of entries before it in the series' ledger.
+	Position int64
+	Entries  int
+	// Corrections counts its withdrawals and its events with a revision.
+	Corrections int
+	// Times are in Unix seconds and arrivals in Unix ms; all are inclusive.
+	MinTime, MaxTime, MinArrival, MaxArrival int64
+	Bytes                                    int
+}
+
+// Ledger is a block as SQL stores it.
+type Ledger struct {
+	Extent
+	// Index has an IDHash for each entry, and then a CRC32C.
+	Index []byte
+	Data  []byte
+}
+
+// IDHash is what a block's index holds for an id. It only picks the blocks to
+// decode, so it need not be wide or keyed.
+func IDHash(id []byte) uint32 { return uint32(xxh3.Hash(id)) }
+
+func seal(data []byte) []byte {
+	return binary.LittleEndian.AppendUint32(data, crc32.Checksum(data, castagnoli))
+}
+
+// Unseal checks and removes the checksum of a block's Index or Data.
+func Unseal(sealed []byte) ([]byte, error) {
+	end := len(sealed) - crc32.Size
+	if end < 0 || crc32.Checksum(sealed[:end], castagnoli) != binary.LittleEndian.Uint32(sealed[end:]) {
+		return nil, fmt.Errorf("%w: wrong checksum", packed.ErrDamaged)
+	}
+	return sealed[:end], nil
+}
+
+// LedgerWriter cuts a run of entries into blocks.
+type LedgerWriter struct {
+	blocks                  []Ledger
+	open                    Extent
+	index                   []byte
+	uuids, ids, times, rest packed.Writer
+	millis, arrival         int64
+	// Buffers for cutting a block.
+	columns    packed.Writer
+	compressed []byte
+}
+
+// Reset starts a run at a position in the ledger, and keeps the buffers.
+func (w *LedgerWriter) Reset(position int64) {
+	w.blocks = nil
+	w.begin(position)
+}
+
+func (w *LedgerWriter) begin(position int64) {
+	w.open = Extent{Position: position, MinTime: math.MaxInt64, MaxTime: math.MinInt64, MinArrival: math.MaxInt64, MaxArrival: math.MinInt64}
+	w.index, w.millis, w.arrival = w.index[:0], 0, 0
+	for _, column := range [...]*packed.Writer{&w.uuids, &w.ids, &w.times, &w.rest} {
+		column.Buf = column.Buf[:0]
+	}
+}
+
+// Add appends an entry.
+func (w *LedgerWriter) Add(e *event.Event) {
+	w.index = binary.LittleEndian.AppendUint32(w.index, IDHash(e.ID))
+	var uuid [16]byte
+	form, isUUID := event.PackUUID(&uuid, e.ID)
+	w.ids.Byte(form)
+	if isUUID {
+		w.uuids.Raw(uuid[:])
+	} else {
+		w.ids.Bytes(e.ID)
+	}
+	millis := e.Time.Millis()
+	w.times.Int(millis - w.millis)
+	w.times.Int(e.Arrival - w.arrival)
+	w.millis, w.arrival = millis, e.Arrival
+	w.rest.Buf = e.AppendRemainder(w.rest.Buf)
+
+	x := &w.open
+	x.Entries++
+	if e.Kind != event.Counted || e.Revision > 0 {
+		x.Corrections++
+	}
+	x.MinTime, x.MaxTime = min(x.MinTime, e.Time.Sec), max(x.MaxTime, e.Time.Sec)
+	x.MinArrival, x.MaxArrival = min(x.MinArrival, e.Arrival), max(x.MaxArrival, e.Arrival)
+	if x.Entries == MaxLedgerEntries || len(w.ids.Buf)+len(w.rest.Buf) >= MaxLedgerBytes {
+		w.cut()
+	}
+}
+
+func (w *LedgerWriter) cut() {
+	columns := &w.columns
+	columns.Buf = columns.Buf[:0]
+	columns.Bytes(w.ids.Buf)
+	columns.Bytes(w.times.Buf)
+	columns.Raw(w.rest.Buf)
+	stored, compress := columns.Buf, len(columns.Buf) >= minCompressed
+	if compress {
+		w.compressed = compressor.EncodeAll(stored, w.compressed[:0])
+		stored = w.compressed
+	}
+
+	data := packed.Writer{Buf: make([]byte, 0, len(w.uuids.Buf)+len(stored)+32)}
+	data.Byte(ledgerFormat)
+	data.Bool(compress)
+	data.Len(w.open.Entries)
+	data.Bytes(w.uuids.Buf)
+	data.Raw(stored)
+	index := append(make([]byte, 0, len(w.index)+crc32.Size), w.index...)
+	cut := Ledger{Extent: w.open, Index: seal(index), Data: seal(data.Buf)}
+	cut.Bytes = len(cut.Index) + len(cut.Data)
+	w.blocks = append(w.blocks, cut)
+	w.begin(cut.Position + int64(cut.Entries))
+}
+
+// Blocks ends the run and returns its blocks.
+func (w *LedgerWriter) Blocks() []Ledger {
+	if w.open.Entries > 0 {
+		w.cut()
+	}
+	return w.blocks
+}
+
+// LedgerReader decodes blocks, and uses its memory again for each.
+type LedgerReader struct {
+	entries      []event.Event
+	columns, ids []byte
+}
+
+// Read returns a block's entries. They are valid until the next call, and may
+// point into data.
+func (l *LedgerReader) Read(data []byte) ([]event.Event, error) {
+	data, err := Unseal(data)
+	if err != nil {
+		return nil, err
+	}
+	r := packed.NewReader(data)
+	r.Version(ledgerFormat)
+	compressed, count := r.Bool(), r.Uint()
+	uuids, columns := packed.NewReader(r.Bytes()), r.Rest()
+	if count > MaxLedgerEntries {
+		r.Fail(packed.ErrDamaged)
+	}
+	if r.Err() != nil {
+		return nil, r.Err()
+	}
+	if compressed {
+		if l.columns, err = decompressor.DecodeAll(columns, l.columns[:0]); err != nil {
+			return nil, fmt.Errorf("%w: %w", packed.ErrDamaged, err)
+		}
+		columns = l.columns
+	}
+	if cap(l.entries) < int(count) {
+		const longestUUID = 36
+		l.entries, l.ids = make([]event.Event, count), make([]byte, 0, count*longestUUID)
+	}
+	entries := l.entries[:count]
+	return entries, l.readColumns(entries, uuids, packed.NewReader(columns))
+}
+
+func (l *LedgerReader) readColumns(entries []event.Event, uuids, rest *packed.Reader) error {
+	ids, times := packed.NewReader(rest.Bytes()), packed.NewReader(rest.Bytes())
+	spelled := l.ids
+	var millis, arrival int64
+	var events event.Reader
+	for i := range entries {
+		e := &entries[i]
+		rest.Event(&events, e)
+		if form := ids.Byte(); form == 0 {
+			e.ID = ids.Bytes()
+		} else if uuid := uuids.Raw(16); uuid != nil && form <= event.UUIDForms {
+			start := len(spelled)
+			spelled = event.AppendUUID(spelled, uuid, form)
+			e.ID = spelled[start:len(spelled):len(spelled)]
+		} else {
+			return packed.ErrDamaged
+		}
+		millis += times.Int()
+		arrival += times.Int()
+		nanos := e.Time.Nanos
+		e.Time, e.Arrival = event.TimeOfMillis(millis), arrival
+		e.Time.Nanos += nanos
+	}
+	for _, column := range [...]*packed.Reader{ids, times, rest} {
+		if err := column.Err(); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,169 @@
+package stats
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/rollupd/rollupd/internal/base/packed"
+	"github.com/rollupd/rollupd/internal/core/calendar"
+)
+
+const cellFormat = 1
+
+var errMixedState = errors.New("cells of two logic types cannot be merged")
+
+// What follows a cell's counts.
+const (
+	// With one value, sum, extremes and ends are all the same reading.
+	hasOneValue = 1 << iota
+	hasValues
+	hasGrowth
+	hasMembers
+	hasExtra
+)
+
+// Encode returns the cell as SQL stores it.
+func (c *Cell) Encode() []byte {
+	w := packed.Writer{Buf: make([]byte, 0, 48+len(c.First.ID)+len(c.Last.ID))}
+	w.Byte(cellFormat)
+	c.pack(&w)
+	return w.Buf
+}
+
+// DecodeCell is the inverse of Encode.
+func (l *Logic) DecodeCell(data []byte) (*Cell, error) {
+	r, cell := packed.NewReader(data), new(Cell)
+	r.Version(cellFormat)
+	l.unpackCell(r, cell)
+	if err := r.Err(); err != nil {
+		return nil, fmt.Errorf("read a bucket: %w", err)
+	}
+	return cell, nil
+}
+
+func (c *Cell) pack(w *packed.Writer) {
+	var parts byte
+	for i, present := range [...]bool{c.Valued == 1, c.Valued > 1, !c.Growth.IsZero(), c.Members != nil, c.extra != nil} {
+		if present {
+			parts |= 1 << i
+		}
+	}
+	w.Byte(parts)
+	w.Int(c.Count)
+	if c.Valued > 0 {
+		c.First.Pack(w)
+	}
+	if parts&hasValues != 0 {
+		c.Last.Pack(w)
+		w.Int(c.Valued)
+		w.Decimal(c.Sum)
+		w.Decimal(c.Min)
+		w.Decimal(c.Max)
+	}
+	if parts&hasGrowth != 0 {
+		w.Decimal(c.Growth)
+	}
+	if parts&hasMembers != 0 {
+		w.Int(c.Members.Spilled)
+		w.Len(len(c.Members.Set) * MemberSize)
+		for member := range c.Members.Set {
+			w.Raw(member[:])
+		}
+	}
+	if parts&hasExtra != 0 {
+		w.Bytes(c.extra.encode())
+	}
+}
+
+func (l *Logic) unpackCell(r *packed.Reader, c *Cell) {
+	parts := r.Byte()
+	c.Count = r.Int()
+	if parts&(hasOneValue|hasValues) != 0 {
+		c.First.Unpack(r)
+	}
+	if parts&hasOneValue != 0 {
+		c.Valued, c.Sum, c.Min, c.Max = 1, c.First.Value, c.First.Value, c.First.Value
+		c.Last.set(&c.First)
+	}
+	if parts&hasValues != 0 {
+		c.Last.Unpack(r)
+		c.Valued, c.Sum, c.Min, c.Max = r.Int(), r.Decimal(), r.Decimal(), r.Decimal()
+	}
+	if parts&hasGrowth != 0 {
+		c.Growth = r.Decimal()
+	}
+	if parts&hasMembers != 0 {
+		c.Members = &Members{Spilled: r.Int()}
+		c.Members.AddPacked(r.Bytes())
+	}
+	if parts&hasExtra != 0 {
+		if err := l.decodeExtra(c, r.Bytes()); err != nil {
+			r.Fail(err)
+		}
+	}
+}
+
+func (l *Logic) decodeExtra(c *Cell, data []byte) (err error) {
+	switch l.Kind {
+	case Product:
+		c.extra, err = decodeProduct(data)
+	case Percentile:
+		c.extra, err = decodeSketch(percents[l.LogicType], data)
+	case Plugin:
+		c.extra = l.decodePlugin(data)
+	default:
+		err = errMixedState
+	}
+	if err != nil {
+		return fmt.Errorf("%w: %w", packed.ErrDamaged, err)
+	}
+	return nil
+}
+
+// Pack writes the reading.
+func (r *Reading) Pack(w *packed.Writer) {
+	w.Time(r.Time)
+	w.Bytes(r.ID)
+	w.Decimal(r.Value)
+}
+
+// Unpack is the inverse of Pack.
+func (r *Reading) Unpack(from *packed.Reader) {
+	r.set(&Reading{Time: from.Time(), ID: from.Bytes(), Value: from.Decimal()})
+}
+
+// Pack writes the change.
+func (c Change) Pack(w *packed.Writer) {
+	w.Byte(cellFormat)
+	for _, cells := range [...]Cells{c.Set, c.Add} {
+		w.Len(len(cells))
+		for key, cell := range cells {
+			w.Byte(byte(key.Granularity))
+			w.Int(key.Start)
+			w.Text(key.Group)
+			cell.pack(w)
+		}
+	}
+}
+
+// DecodeChange is the inverse of Change.Pack.
+func (l *Logic) DecodeChange(data []byte) (Change, error) {
+	r := packed.NewReader(data)
+	r.Version(cellFormat)
+	var change Change
+	for _, cells := range [...]*Cells{&change.Set, &change.Add} {
+		n := r.Len()
+		if n == 0 {
+			continue
+		}
+		*cells = make(Cells, n)
+		for range n {
+			key := Key{Granularity: calendar.Granularity(r.Byte()), Start: r.Int(), Group: r.Text()}
+			l.unpackCell(r, cells.At(key))
+		}
+	}
+	if err := r.Err(); err != nil {
+		return change, fmt.Errorf("read a block's buckets: %w", err)
+	}
+	return change, nil
+}

@@ -1,0 +1,128 @@
+package stats
+
+import (
+	"github.com/rollupd/rollupd/internal/core/calendar"
+)
+
+// Folder folds samples into leaves: one cell for each hour and group. It
+// leaves Growth alone, which depends on a reading's neighbours.
+type Folder struct {
+	Leaves Cells
+
+	logic *Logic
+	hours spanCache
+	key   Key
+	cell  *Cell
+}
+
+// NewFolder returns a folder with no leaves.
+func (l *Logic) NewFolder() *Folder { return &Folder{logic: l, Leaves: Cells{}} }
+
+// spanCache saves calendar work for times that come close together.
+type spanCache calendar.Span
+
+func (c *spanCache) start(zone *calendar.Zone, g calendar.Granularity, sec int64) int64 {
+	if sec < c.Start || sec >= c.End {
+		*c = spanCache(zone.Bucket(g, sec))
+	}
+	return c.Start
+}
+
+// Leaf returns the key of the leaf that s belongs to.
+func (f *Folder) Leaf(s *Sample) Key {
+	return Key{Granularity: calendar.Hour, Start: f.hours.start(f.logic.Zone, calendar.Hour, s.Time.Sec), Group: s.Group}
+}
+
+// Add folds samples. It returns, and leaves out, those that a plug-in failed on.
+func (f *Folder) Add(samples []*Sample) (failed map[*Sample]error, err error) {
+	if f.logic.Kind == Plugin {
+		return f.addWithPlugin(samples)
+	}
+	f.cell = nil
+	for _, s := range samples {
+		if key := f.Leaf(s); f.cell == nil || key != f.key {
+			f.key, f.cell = key, f.Leaves.At(key)
+		}
+		f.cell.add(s)
+		if f.logic.Kind >= Product {
+			if err := f.logic.addExtra(f.cell, s); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return nil, nil
+}
+
+func (l *Logic) addExtra(c *Cell, s *Sample) error {
+	switch l.Kind {
+	case Unique:
+		if c.Members == nil {
+			c.Members = new(Members)
+		}
+		c.Members.add(s.member)
+	case Product:
+		return c.multiply(s)
+	case Percentile:
+		return c.addToSketch(percents[l.LogicType], s.Value)
+	default:
+	}
+	return nil
+}
+
+// Parents returns every key that a leaf counts toward, itself among them.
+func (l *Logic) Parents(leaf Key) []Key {
+	keys := make([]Key, 0, 2*len(Stored))
+	for _, g := range Stored {
+		start := l.Zone.Bucket(g, leaf.Start).Start
+		keys = append(keys, Key{Granularity: g, Start: start})
+		if leaf.Group != "" {
+			keys = append(keys, Key{Granularity: g, Start: start, Group: leaf.Group})
+		}
+	}
+	return keys
+}
+
+// Totals returns the series' own hour, day and month cells for some leaves,
+// as Redis holds them: without Members.
+func (l *Logic) Totals(leaves Cells) (Cells, error) {
+	hours := make(Cells, 4)
+	for key, leaf := range leaves {
+		key.Group = ""
+		if err := hours.At(key).Merge(leaf.WithoutMembers()); err != nil {
+			return nil, err
+		}
+	}
+	return hours, l.addCoarser(hours)
+}
+
+// Spread adds to leaves every cell that they count toward.
+func (l *Logic) Spread(leaves Cells) error {
+	if l.Grouped() {
+		for key, leaf := range leaves {
+			if key.Group != "" {
+				key.Group = ""
+				if err := leaves.At(key).Merge(leaf); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return l.addCoarser(leaves)
+}
+
+// addCoarser adds days and months to cells of hours.
+func (l *Logic) addCoarser(cells Cells) error {
+	for _, g := range Stored[1:] {
+		var spans spanCache
+		for key, cell := range cells {
+			if key.Granularity != g-1 {
+				continue
+			}
+			parent := Key{Granularity: g, Start: spans.start(l.Zone, g, key.Start), Group: key.Group}
+			if err := cells.At(parent).Merge(cell); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,59 @@
+// Package checkpoint keeps Redis and SQL in step. It saves what Redis has counted
+// to SQL, and restores from SQL a series that Redis does not continue. Nothing else
+// creates a series' state in Redis, so a new series starts with a restore too.
+package checkpoint
+
+import (
+	"context"
+	"log/slog"
+	"sync/atomic"
+
+	"github.com/rollupd/rollupd/internal/base/coalesce"
+	"github.com/rollupd/rollupd/internal/core/decimal"
+	"github.com/rollupd/rollupd/internal/pipeline/catalog"
+	"github.com/rollupd/rollupd/internal/store/sql/sqldb"
+	"github.com/rollupd/rollupd/scripts"
+)
+
+// Restores of series with history hold a snapshot and their ids in memory.
+const concurrentLoads = 4
+
+// Alerts is told of buckets in the transaction that saves them.
+type Alerts interface {
+	Watches(signCode string) bool
+	BucketsSaved(ctx context.Context, tx *sqldb.Tx, buckets []Bucket) error
+}
+
+// Bucket is a bucket's value as a checkpoint saves it.
+type Bucket struct {
+	SignCode, Granularity, Label string
+	// Start and End are Unix seconds.
+	Start, End int64
+	// Group is the group as a JSON object, or empty for the series' own bucket.
+	Group string
+	Value decimal.Decimal
+}
+
+// Stores is the two stores of every series, and the catalog that defines them. It is
+// safe for concurrent use, also on many nodes at once.
+type Stores struct {
+	DB      *sqldb.DB
+	Scripts *scripts.Scripts
+	Catalog *catalog.Catalog
+
+	alerts Alerts
+	log    *slog.Logger
+	// restored is told of each series whose stream is to be counted again.
+	restored func(signCode string)
+
+	paired atomic.Bool
+	rows   *coalesce.Runner[*rowRequest]
+	loads  chan struct{}
+}
+
+// New joins the stores. It does not yet check that they belong together.
+func New(db *sqldb.DB, s *scripts.Scripts, c *catalog.Catalog, alerts Alerts, log *slog.Logger, restored func(signCode string)) *Stores {
+	stores := &Stores{DB: db, Scripts: s, Catalog: c, alerts: alerts, log: log, restored: restored, loads: make(chan struct{}, concurrentLoads)}
+	stores.rows = coalesce.New(1000, 1, stores.readRows)
+	return stores
+}

@@ -1,0 +1,153 @@
+package checkpoint
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/rollupd/rollupd/internal/core/idtable"
+	"github.com/rollupd/rollupd/internal/core/series"
+	"github.com/rollupd/rollupd/internal/store/redis"
+	"github.com/rollupd/rollupd/internal/store/sql/sqldb"
+	"github.com/rollupd/rollupd/internal/store/sql/sqlstore"
+	"github.com/rollupd/rollupd/scripts"
+)
+
+type rowRequest struct {
+	signCode string
+	create   bool
+	row      *sqlstore.Series
+}
+
+// readRows reads many series' rows at once, and creates those of new series.
+func (s *Stores) readRows(requests []*rowRequest) error {
+	ctx := context.Background() // the connection's timeouts bound the calls
+	signCodes := make([]string, len(requests))
+	for i, request := range requests {
+		signCodes[i] = request.signCode
+	}
+	for {
+		rows, err := sqlstore.ReadSeries(ctx, s.DB, signCodes)
+		if err != nil {
+			return err
+		}
+		var missing []string
+		for _, request := range requests {
+			if request.row = rows[request.signCode]; request.row == nil && request.create {
+				missing, request.create = append(missing, request.signCode), false
+			}
+		}
+		if len(missing) == 0 {
+			return nil
+		}
+		err = s.DB.Write(ctx, func(tx *sqldb.Tx) error {
+			return sqlstore.CreateSeries(ctx, tx, missing, s.Catalog.Default().Definition)
+		})
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// Rechain gives a locked row a new token, as the last step of a transaction that
+// changes what the series' totals are. It takes the state out of Redis first, so
+// that no read shows the old totals after the commit. The caller then calls
+// Rechained.
+func (s *Stores) Rechain(ctx context.Context, tx *sqldb.Tx, row *sqlstore.Series) error {
+	row.Checkpoint = row.Next()
+	if err := sqlstore.SaveProgress(ctx, tx, row); err != nil {
+		return err
+	}
+	if s.paired.Load() {
+		// Should this fail, the next checkpoint or sweep finds the old chain.
+		_, _ = s.Scripts.Claim(ctx, row.SignCode, scripts.Always)
+	}
+	return nil
+}
+
+// Rechained restores a series after Rechain. A worker or the sweep makes up for a failure.
+func (s *Stores) Rechained(ctx context.Context, signCode string, why scripts.When) {
+	_ = s.Restore(context.WithoutCancel(ctx), signCode, why)
+}
+
+// Restore replaces a series' state in Redis with SQL's. It returns
+// scripts.ErrBusy if another restore is under way or has taken over, and
+// scripts.ErrHalted if the series needs an operator.
+func (s *Stores) Restore(ctx context.Context, signCode string, when scripts.When) error {
+	if err := s.RequirePaired(ctx); err != nil {
+		return err
+	}
+	claim, err := s.Scripts.Claim(ctx, signCode, when)
+	if errors.Is(err, scripts.ErrNothingToDo) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	if err = s.restore(ctx, signCode, claim); errors.Is(err, scripts.ErrConflict) {
+		return scripts.ErrBusy
+	}
+	if when != scripts.IfMissing || err == nil {
+		s.restored(signCode)
+	}
+	return err
+}
+
+func (s *Stores) restore(ctx context.Context, signCode string, claim *scripts.Restore) error {
+	request := &rowRequest{signCode: signCode, create: claim.Saved == 0}
+	if err := s.rows.Do(ctx, request); err != nil {
+		return err
+	}
+	row := request.row
+	switch {
+	case row == nil || row.Seq < claim.Saved:
+		return s.halt(ctx, signCode, claim, row)
+	case row.Err != nil:
+		return row.Err
+	case row.Tally.Entries == 0:
+		return claim.Finish(ctx, emptyState(row), new(redis.Edits))
+	}
+	select {
+	case s.loads <- struct{}{}:
+		defer func() { <-s.loads }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	// Compiled first, since a plug-in's module is read on another connection.
+	logic, err := s.Catalog.Logic(ctx, row.Definition.Key())
+	if err != nil {
+		return err
+	}
+	return s.DB.Read(ctx, func(tx *sqldb.Tx) error {
+		current, err := sqlstore.GetSeries(ctx, tx, signCode)
+		if err != nil {
+			return err
+		}
+		if current == nil || current.Definition.Key() != logic.ShapeKey {
+			return scripts.ErrConflict
+		}
+		l := load{tx: tx, signCode: signCode, claim: claim, logic: logic, log: s.log, state: emptyState(current), retention: s.Catalog.Retention(signCode)}
+		return l.run(ctx)
+	})
+}
+
+func (s *Stores) halt(ctx context.Context, signCode string, claim *scripts.Restore, row *sqlstore.Series) error {
+	var held int64
+	if row != nil {
+		held = row.Seq
+	}
+	reason := fmt.Sprintf("the database has lost saved work: it holds this series up to checkpoint %d, and Redis has seen checkpoint %d saved. "+
+		"Bring back the newer database, or accept the loss; then run `rollupd series resume`", held, claim.Saved)
+	if err := claim.Halt(ctx, reason); err != nil {
+		return err
+	}
+	s.log.Error("series halted", "signCode", signCode, "reason", reason)
+	return scripts.ErrHalted
+}
+
+func emptyState(row *sqlstore.Series) *series.State {
+	return &series.State{
+		Checkpoint: row.Checkpoint, Tally: row.Tally, Shape: row.Definition.Key(),
+		Open: !row.Definition.Chosen && row.Tally.Entries == 0, Deleted: row.Deleted,
+		Floor: [...]int64{series.NoFloor, series.NoFloor, series.NoFloor}, IDs: idtable.New(0),
+	}
+}

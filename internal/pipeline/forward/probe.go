@@ -1,0 +1,111 @@
+package forward
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/rollupd/rollupd/internal/core/series"
+	"github.com/rollupd/rollupd/internal/store/redis"
+)
+
+const (
+	urgentProbe = 2 * time.Millisecond
+	// Other queues are probed once they have stood still this long, and their
+	// oldest entry is looked for after stalled.
+	slowProbe = 100 * time.Millisecond
+	stalled   = time.Second
+	// The rest after a pass, for each queue probed: ten times its cost.
+	restPerProbe = 100 * time.Microsecond
+	probeBatch   = 512
+)
+
+// probeLoop learns what other nodes' workers have counted, and what Redis has lost.
+func (f *Forwarder) probeLoop(ctx context.Context) {
+	var nextPass time.Time
+	for wait := slowProbe; f.probeNow.Wait(ctx, wait); {
+		pass := time.Now().After(nextPass)
+		queues, soonest := f.toProbe(pass)
+		for some := range slices.Chunk(queues, probeBatch) {
+			f.Troubles.Note(ctx, "read the marks in Redis", "", f.probe(ctx, some))
+		}
+		rest := time.Duration(len(queues)) * restPerProbe
+		if pass {
+			nextPass = time.Now().Add(max(slowProbe, rest))
+		}
+		if wait = max(soonest, min(rest, slowProbe)); f.Load().Events == 0 {
+			wait = emptyRest
+		}
+	}
+}
+
+// toProbe returns the queues to probe now, and how soon to look again.
+func (f *Forwarder) toProbe(pass bool) (queues []*queue, soonest time.Duration) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	now := time.Now()
+	soonest = slowProbe
+	for q := range f.urgent {
+		// A worker of this node reports by itself, so it gets a moment to.
+		still := now.Sub(q.movedAt)
+		soonest = min(soonest, max(urgentProbe, still/4))
+		if still >= urgentProbe && len(q.flights) > 0 {
+			queues = append(queues, q)
+		}
+	}
+	if pass {
+		f.eachQueue(func(q *queue) {
+			still := now.Sub(q.movedAt)
+			if q.sent > 0 && (still >= stalled || still >= slowProbe && len(q.flights) > 0) {
+				queues = append(queues, q)
+			}
+		})
+	}
+	return queues, soonest
+}
+
+func (f *Forwarder) probe(ctx context.Context, queues []*queue) error {
+	probes, counted := make([]redis.Probe, len(queues)), make([]uint64, len(queues))
+	f.mu.Lock()
+	for i, q := range queues {
+		probes[i].SignCode, counted[i] = q.signCode, q.counted
+		if len(q.flights) > 0 && time.Since(q.movedAt) >= stalled {
+			probes[i].Entry = q.flights[0].id
+		}
+	}
+	f.mu.Unlock()
+	if err := f.Redis.Probe(ctx, probes); err != nil {
+		return err
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for i, q := range queues {
+		// A queue that has moved meanwhile knows better than this answer.
+		if q.counted == counted[i] && len(q.chunks) > 0 {
+			f.judge(q, probes[i])
+		}
+	}
+	return nil
+}
+
+// judge sends again, in order, all that is past the mark in Redis, unless the
+// oldest of it is in the stream ahead of the cursor.
+func (f *Forwarder) judge(q *queue, p redis.Probe) {
+	var mark series.Mark
+	var cursor series.StreamID
+	if p.State != nil {
+		mark, cursor = p.State.Mark(uint64(q.journal)), p.State.Cursor
+	}
+	if mark.Pos > q.counted {
+		f.advance(q, mark)
+		return
+	}
+	forgotten := q.after(mark.Pos) < q.after(q.counted)
+	sought := len(q.flights) > 0 && p.Entry == q.flights[0].id
+	if !forgotten && (!sought || p.HasEntry && p.Entry.Compare(cursor) > 0) {
+		return
+	}
+	f.dropFlights(q, len(q.flights))
+	q.sent = 0
+	f.setCounted(q, min(mark.Pos, q.counted))
+}

@@ -1,0 +1,86 @@
+package forward
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/rollupd/rollupd/internal/store/sql/sqlstore"
+)
+
+const (
+	releaseEvery = 200 * time.Millisecond
+	// The loop rests this many times as long as it works.
+	releaseRest  = 10
+	releaseBatch = 2000
+	// With an empty journal, the loops wake this seldom. A checkpoint takes as long.
+	emptyRest = time.Second
+)
+
+// releaseLoop lets go of the chunks that SQL's marks cover.
+func (f *Forwarder) releaseLoop(ctx context.Context) {
+	for rest := releaseEvery; f.releaseNow.Wait(ctx, rest); {
+		started := time.Now()
+		f.Troubles.Note(ctx, "read the marks in SQL", "", f.Release(ctx))
+		rest = min(max(releaseEvery, releaseRest*time.Since(started)), 10*releaseEvery)
+		if f.Load().Events == 0 {
+			rest = emptyRest
+		}
+	}
+}
+
+// Release reads SQL's marks now, and releases what they cover.
+func (f *Forwarder) Release(ctx context.Context) error {
+	signCodes := map[string]bool{}
+	f.mu.Lock()
+	f.eachQueue(func(q *queue) {
+		// What an earlier process left may have been saved without our knowing.
+		if q.counted >= q.chunks[0].pos || q.journal != f.journal.ID() || time.Since(q.movedAt) >= stalled && q.sent > 0 {
+			signCodes[q.signCode] = true
+		}
+	})
+	f.mu.Unlock()
+	for some := range slices.Chunk(slices.Sorted(maps.Keys(signCodes)), releaseBatch) {
+		rows, err := sqlstore.ReadSeries(ctx, f.DB, some)
+		if err != nil {
+			return err
+		}
+		for _, row := range rows {
+			if row.Err == nil {
+				f.release(row)
+			}
+		}
+	}
+	return nil
+}
+
+func (f *Forwarder) release(row *sqlstore.Series) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for id, queues := range f.queues {
+		q, mark := queues[row.SignCode], row.Tally.Mark(uint64(id))
+		if q == nil || mark.Pos < q.chunks[0].pos {
+			continue
+		}
+		f.advance(q, mark)
+		n := q.after(mark.Pos)
+		positions := make([]uint64, n)
+		for i, c := range q.chunks[:n] {
+			positions[i] = c.pos
+			q.bytes -= int64(c.size)
+		}
+		f.journal.Release(id, positions)
+		f.chunks -= int64(n)
+		f.events -= int64(q.eventsBefore(n) - q.base)
+		f.releasedAt = time.Now()
+		q.base, q.chunks = q.eventsBefore(n), q.chunks[n:]
+		if len(q.chunks) > 0 {
+			continue
+		}
+		q.chunks = nil
+		if delete(queues, q.signCode); len(queues) == 0 {
+			delete(f.queues, id)
+		}
+	}
+}

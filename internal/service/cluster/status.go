@@ -1,0 +1,183 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/rollupd/rollupd/internal/pipeline/watch"
+	"github.com/rollupd/rollupd/sdk/wire"
+)
+
+const (
+	maxHot      = 10
+	maxProblems = 100
+	// While this node's own backlog shows that there is work, the streams are
+	// looked at only after a rest of this many times the last look.
+	lookRest = 50
+	// So many series, or events in the journal, are always looked at anew.
+	few = 1000
+	// lookAtOnce bounds the series' states in memory.
+	lookAtOnce = 4096
+	// barrierWait bounds the wait for a sweep of all streams.
+	barrierWait = 10 * time.Second
+)
+
+// survey is the last look at the streams. The next one takes only the series that
+// were not drained then, and those that have changed since.
+type survey struct {
+	changed watch.Set
+
+	looking  sync.Mutex
+	nextLook time.Time
+	open     map[string]progress
+}
+
+type progress struct {
+	waiting, unsaved int64
+	unsavedFor       time.Duration
+	halted           string
+	unknown          bool
+}
+
+// Report is the status, with what only the metrics show.
+type Report struct {
+	wire.Status
+	CheckpointAge time.Duration
+	Halted        int
+}
+
+// look brings open up to date. Looking costs time for each series, so while a
+// recent look will do, it looks at none or, for an exact backlog, leaves out those
+// that only wait for a checkpoint.
+func (c *Cluster) look(ctx context.Context, exact bool) map[string]progress {
+	c.looking.Lock()
+	defer c.looking.Unlock()
+	started := time.Now()
+	recent := started.Before(c.nextLook)
+	if recent && !exact {
+		return c.open
+	}
+	open := map[string]progress{}
+	for signCode, p := range c.open {
+		if recent && len(c.open) > few && p.waiting == 0 && !p.unknown {
+			open[signCode] = p
+		} else {
+			c.changed.Add(signCode)
+		}
+	}
+	whole := len(open) == 0
+	for signCodes := range slices.Chunk(c.changed.Take(), lookAtOnce) {
+		for i, peek := range c.Scripts.PeekAll(ctx, signCodes) {
+			p := progress{waiting: peek.Waiting, unsaved: peek.Unsaved, unsavedFor: peek.UnsavedFor, halted: peek.Halted}
+			if peek.Err != nil {
+				p = c.open[signCodes[i]]
+				p.unknown = true
+			}
+			if open[signCodes[i]] = p; p == (progress{}) {
+				delete(open, signCodes[i])
+			}
+		}
+	}
+	if c.open = open; whole {
+		c.nextLook = time.Now().Add(min(lookRest*time.Since(started), 10*time.Second))
+	}
+	return open
+}
+
+// Report gathers the status. It follows an event's way, journals first, so that
+// none slips from a place not yet seen to one already passed. With exact, and no
+// backlog on this node, it waits to be sure of every other place.
+func (c *Cluster) Report(ctx context.Context, exact bool, allows func(signCode string) bool) Report {
+	load := c.Forwarder.Load()
+	if exact = exact && load.Backlog == 0; exact && load.Events <= few {
+		_ = c.Forwarder.Release(ctx) // what it cannot release shows as unsaved
+	}
+	r := Report{Status: wire.Status{Version: c.Self.Version, Hot: []wire.HotSeries{}, Problems: []string{}}}
+	var sure bool
+	r.Nodes, sure = c.List(ctx, exact)
+	if sure {
+		waiting, cancel := context.WithTimeout(ctx, barrierWait)
+		sure = c.Watcher.Barrier(waiting) == nil
+		cancel()
+	}
+	inStreams := map[string]int64{}
+	for signCode, p := range c.look(ctx, exact) {
+		if p.waiting > 0 {
+			inStreams[signCode] = p.waiting
+		}
+		r.Unsaved += p.unsaved
+		r.CheckpointAge, sure = max(r.CheckpointAge, p.unsavedFor), sure && !p.unknown
+		if p.halted != "" && allows(signCode) {
+			r.Halted++
+			r.Problems = append(r.Problems, fmt.Sprintf("series %q is halted: %s", signCode, p.halted))
+		}
+	}
+	// An entry of a producer is one event. This node's own count by its journal.
+	c.Forwarder.EachBacklog(func(signCode string, events, entries int64) {
+		if waiting, found := inStreams[signCode]; found {
+			events += max(waiting-entries, 0)
+			delete(inStreams, signCode)
+		}
+		r.addBacklog(signCode, events, allows)
+	})
+	for signCode, waiting := range inStreams {
+		r.addBacklog(signCode, waiting, allows)
+	}
+	if !exact {
+		r.Backlog = max(r.Backlog, load.Backlog) // the look was too light to stand for a zero
+	}
+	sure = c.addNodes(&r) && sure
+	c.addStores(ctx, &r, allows)
+	r.Drained = sure && r.Backlog == 0 && r.Unsaved == 0 && r.Halted == 0 && r.Stores.Redis.Up && r.Stores.SQL.Up
+	return r
+}
+
+// addBacklog adds a series' backlog, and keeps the largest in Hot.
+func (r *Report) addBacklog(signCode string, events int64, allows func(string) bool) {
+	r.Backlog += events
+	if len(r.Hot) == maxHot && events <= r.Hot[maxHot-1].Backlog || !allows(signCode) {
+		return
+	}
+	if at := slices.IndexFunc(r.Hot, func(hot wire.HotSeries) bool { return hot.SignCode == signCode }); at >= 0 {
+		r.Hot[at].Backlog += events
+	} else {
+		r.Hot = append(r.Hot, wire.HotSeries{SignCode: signCode, Backlog: events})
+	}
+	slices.SortStableFunc(r.Hot, func(a, b wire.HotSeries) int { return cmp.Compare(b.Backlog, a.Backlog) })
+	r.Hot = r.Hot[:min(len(r.Hot), maxHot)]
+}
+
+// addNodes adds the other nodes' journals, and says whether all are accounted for.
+func (c *Cluster) addNodes(r *Report) (accounted bool) {
+	accounted = true
+	var backlog, held int64
+	for _, node := range r.Nodes {
+		backlog, held = backlog+node.Backlog, held+node.JournalEvents-node.Backlog
+		if Gone(node) && MayHoldEvents(node) {
+			accounted = false
+			r.Problems = append(r.Problems, fmt.Sprintf("node %s on %s has %s, and its journal may hold events (%d when last seen); start it again with the same --data",
+				node.ID, node.Host, node.State, node.JournalEvents))
+		}
+	}
+	// The streams and the journals hold some of the same events.
+	r.Backlog, r.Unsaved = max(r.Backlog, backlog), max(r.Unsaved, held)
+	return accounted
+}
+
+func (c *Cluster) addStores(ctx context.Context, r *Report, allows func(string) bool) {
+	health := func(kind string, err error) wire.Store {
+		if err != nil {
+			return wire.Store{Kind: kind, Error: err.Error()}
+		}
+		return wire.Store{Kind: kind, Up: true}
+	}
+	r.Stores = wire.Stores{SQL: health(c.DB.Kind(), c.Catalog.Refresh(ctx)), Redis: health(c.Scripts.Kind, c.Scripts.Breaker.Err())}
+	r.Series, r.ZoneRules = c.Catalog.Count(allows), c.Catalog.Rules().Version
+	r.Problems = slices.Concat(r.Problems, c.Forwarder.Damage(), c.Troubles.List(allows))
+	slices.Sort(r.Problems)
+	r.Problems = append([]string{}, r.Problems[:min(len(r.Problems), maxProblems)]...)
+}

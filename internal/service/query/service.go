@@ -1,0 +1,123 @@
+package query
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/rollupd/rollupd/internal/base/fault"
+	"github.com/rollupd/rollupd/internal/core/codec"
+	"github.com/rollupd/rollupd/internal/core/series"
+	"github.com/rollupd/rollupd/internal/core/stats"
+	"github.com/rollupd/rollupd/internal/pipeline/catalog"
+	"github.com/rollupd/rollupd/internal/pipeline/checkpoint"
+	"github.com/rollupd/rollupd/internal/store/sql/sqldb"
+	"github.com/rollupd/rollupd/internal/store/sql/sqlstore"
+	"github.com/rollupd/rollupd/scripts"
+)
+
+const (
+	// A Redis that was put back to a snapshot looks whole, so reads compare it
+	// with SQL's checkpoint, once in this time for each series.
+	compareEvery = time.Second
+	compareWait  = 100 * time.Millisecond
+	// maxOverlayBytes bounds the unsaved changes that a read lays over SQL. Past
+	// it, they are saved first.
+	maxOverlayBytes = 32 << 20
+)
+
+// Service is safe for concurrent use.
+type Service struct {
+	*checkpoint.Stores
+	compared *lru.Cache[string, comparison]
+	parser   parser
+}
+
+type comparison struct {
+	at    time.Time
+	saved series.Checkpoint
+}
+
+// New returns the service.
+func New(stores *checkpoint.Stores) *Service {
+	compared, _ := lru.New[string, comparison](10_000) // fails only on a size below 1
+	return &Service{Stores: stores, compared: compared, parser: newParser()}
+}
+
+// Stale says whether reads now come from SQL alone, because Redis is down.
+func (s *Service) Stale() bool { return s.Scripts.Breaker.Err() != nil }
+
+// current says whether Redis's state is, as far as this node knows, not behind SQL.
+func (s *Service) current(ctx context.Context, signCode string, state *series.State) bool {
+	last, _ := s.compared.Get(signCode)
+	if time.Since(last.at) > compareEvery {
+		ctx, cancel := context.WithTimeout(ctx, compareWait)
+		defer cancel()
+		if row, err := sqlstore.GetSeries(ctx, s.DB, signCode); err == nil && row != nil {
+			last.saved = row.Checkpoint
+		}
+		last.at = time.Now()
+		s.compared.Add(signCode, last)
+	}
+	return state.Seq > last.saved.Seq || state.Checkpoint == last.saved
+}
+
+// snapshot is a series at one moment: SQL's rows, and the changes that Redis has
+// counted on top of them.
+type snapshot struct {
+	tx       *sqldb.Tx
+	signCode string
+	row      *sqlstore.Series
+	logic    *stats.Logic
+	patch    *stats.Patch
+	// stale means that Redis could not be asked for its changes.
+	stale bool
+}
+
+// inSnapshot runs read on a snapshot of a series. With saved, it first moves
+// Redis's changes to SQL, so that the ledger has them too.
+func (s *Service) inSnapshot(ctx context.Context, signCode string, saved bool, read func(*snapshot) error) error {
+	var unsaved *scripts.Unsaved
+	var err error
+	if !saved {
+		// Redis is read first: SQL then has at least what Redis has let go of.
+		unsaved, err = s.Scripts.Unsaved(ctx, signCode, maxOverlayBytes, false)
+		saved = errors.Is(err, scripts.ErrConflict) || err == nil && !unsaved.Complete()
+	}
+	if saved {
+		unsaved, err = nil, s.Save(ctx, signCode)
+	}
+	if err != nil {
+		unsaved = nil
+	}
+	stale := s.Stale() || fault.KindOf(err) == fault.Unavailable
+	return s.DB.Read(ctx, func(tx *sqldb.Tx) (err error) {
+		v := &snapshot{tx: tx, signCode: signCode, stale: stale}
+		if v.row, err = sqlstore.GetSeries(ctx, tx, signCode); err != nil {
+			return err
+		}
+		if v.row == nil || v.row.Deleted {
+			return catalog.NotFound(signCode)
+		}
+		if v.logic, err = s.Catalog.Logic(ctx, v.row.Definition.Key()); err != nil {
+			return err
+		}
+		if err := v.overlay(unsaved); err != nil {
+			return err
+		}
+		return read(v)
+	})
+}
+
+func (v *snapshot) overlay(unsaved *scripts.Unsaved) (err error) {
+	var heads []codec.Head
+	if unsaved != nil {
+		if first, continues := unsaved.After(v.row.Checkpoint); continues {
+			heads = unsaved.Heads[first:]
+		}
+	}
+	v.patch, err = v.logic.PatchOf(codec.Changes(heads))
+	return err
+}

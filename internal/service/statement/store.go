@@ -1,0 +1,128 @@
+package statement
+
+import (
+	"bytes"
+	"context"
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/klauspost/compress/gzip"
+
+	"github.com/rollupd/rollupd/internal/base/fault"
+	"github.com/rollupd/rollupd/internal/core/series"
+	"github.com/rollupd/rollupd/internal/store/sql/sqldb"
+	"github.com/rollupd/rollupd/sdk/wire"
+)
+
+const (
+	// In format 1 the head is a wire.Statement as JSON. The lines are a JSON
+	// array, gzipped, which also gives them a checksum, and cut into parts.
+	format = 1
+	// partBytes keeps each row far below MySQL's max_allowed_packet.
+	partBytes = 256 << 10
+)
+
+func pack(lines []wire.StatementLine) ([][]byte, error) {
+	var packed bytes.Buffer
+	deflater := gzip.NewWriter(&packed)
+	if err := errors.Join(json.NewEncoder(deflater).Encode(lines), deflater.Close()); err != nil {
+		return nil, err
+	}
+	return slices.Collect(slices.Chunk(packed.Bytes(), partBytes)), nil
+}
+
+func unpack(packed io.Reader, lines *[]wire.StatementLine) error {
+	inflater, err := gzip.NewReader(packed)
+	if err != nil {
+		return err
+	}
+	// Only a read to the end tests the checksum.
+	text, err := io.ReadAll(inflater)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(text, lines)
+}
+
+// insert fails as a duplicate if the month has a statement.
+func insert(ctx context.Context, tx *sqldb.Tx, head wire.Statement, definition series.Definition, parts [][]byte) error {
+	text, err := json.Marshal(head)
+	if err != nil {
+		return err
+	}
+	if _, err := tx.Exec(ctx, "INSERT INTO statements (sign_code, period, format, head) VALUES (?, ?, ?, ?)",
+		head.SignCode, head.Period, format, text); err != nil {
+		return err
+	}
+	if _, err := tx.Exec(ctx, "INSERT INTO statement_definitions (sign_code, period, definition) VALUES (?, ?, ?)",
+		head.SignCode, head.Period, []byte(definition.Encode())); err != nil {
+		return err
+	}
+	rows := make([][]any, len(parts))
+	for i, part := range parts {
+		rows[i] = []any{head.SignCode, head.Period, i, part}
+	}
+	return tx.Insert(ctx, sqldb.Insert{Table: "statement_parts", Columns: []string{"sign_code", "period", "part", "data"}}, rows)
+}
+
+// read needs no snapshot: a statement's rows appear together and never change.
+func read(ctx context.Context, q sqldb.Querier, signCode, period string) (wire.Statement, error) {
+	heads, err := readHeads(ctx, q, "sign_code = ? AND period = ?", signCode, period)
+	if err != nil {
+		return wire.Statement{}, err
+	}
+	if len(heads) == 0 {
+		return wire.Statement{}, fault.New(fault.NotFound, "series %q has no statement for %s; POST its statements to issue one", signCode, period)
+	}
+	var packed bytes.Buffer
+	err = q.Query(ctx, "SELECT data FROM statement_parts WHERE sign_code = ? AND period = ? ORDER BY part", []any{signCode, period},
+		func(rows *sql.Rows) error {
+			var part sql.RawBytes
+			err := rows.Scan(&part)
+			packed.Write(part)
+			return err
+		})
+	if err != nil {
+		return wire.Statement{}, err
+	}
+	if err := unpack(&packed, &heads[0].Lines); err != nil {
+		return wire.Statement{}, fmt.Errorf("the statement of %q for %s is damaged; restore statement_parts from a backup: %w", signCode, period, err)
+	}
+	return heads[0], nil
+}
+
+// readDefinition returns nil for a statement that has none.
+func readDefinition(ctx context.Context, q sqldb.Querier, signCode, period string) (*series.Definition, error) {
+	var text []byte
+	found, err := sqldb.Row(ctx, q, "SELECT definition FROM statement_definitions WHERE sign_code = ? AND period = ?", []any{signCode, period}, &text)
+	if !found || err != nil {
+		return nil, err
+	}
+	definition, err := series.DecodeDefinition(text)
+	return &definition, err
+}
+
+func readHeads(ctx context.Context, q sqldb.Querier, where string, args ...any) ([]wire.Statement, error) {
+	heads := []wire.Statement{}
+	err := q.Query(ctx, "SELECT format, head FROM statements WHERE "+where, args, func(rows *sql.Rows) error {
+		var found int
+		var text []byte
+		if err := rows.Scan(&found, &text); err != nil {
+			return err
+		}
+		if found > format {
+			return fault.New(fault.Conflict, "%w: a statement has format %d and this node knows up to %d; upgrade it", sqldb.ErrNewerFormat, found, format)
+		}
+		var head wire.Statement
+		if err := json.Unmarshal(text, &head); err != nil {
+			return fmt.Errorf("a row of the statements table is damaged; restore it from a backup: %w", err)
+		}
+		heads = append(heads, head)
+		return nil
+	})
+	return heads, err
+}

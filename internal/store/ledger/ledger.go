@@ -1,0 +1,165 @@
+// Package ledger reads a series' counted events back from SQL. Audits,
+// corrections, rebuilds, restores and look-ups all go through it.
+package ledger
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/rollupd/rollupd/internal/core/calendar"
+	"github.com/rollupd/rollupd/internal/core/codec"
+	"github.com/rollupd/rollupd/internal/core/event"
+	"github.com/rollupd/rollupd/internal/store/sql/sqldb"
+	"github.com/rollupd/rollupd/internal/store/sql/sqlstore"
+)
+
+// ErrDamaged means that a ledger block is not as it was written, or is gone.
+var ErrDamaged = errors.New("the ledger is damaged")
+
+// Bounds of one query for blocks.
+const (
+	fetchBlocks = 256
+	fetchBytes  = 4 << 20
+)
+
+// Ledger is one series' ledger, as a transaction sees it. It needs a snapshot
+// or the series' lock, because housekeeping replaces blocks.
+type Ledger struct {
+	// WindowCells bounds the memory of a fold.
+	WindowCells int
+
+	tx       *sqldb.Tx
+	signCode string
+	reader   codec.LedgerReader
+}
+
+// In returns a series' ledger in tx.
+func In(tx *sqldb.Tx, signCode string) *Ledger {
+	return &Ledger{WindowCells: windowCells, tx: tx, signCode: signCode}
+}
+
+func damaged(position int64, cause error) error {
+	// The cause is not wrapped: a caller must not take it for damage in Redis.
+	return fmt.Errorf("%w: the block at position %d: %s", ErrDamaged, position, cause.Error())
+}
+
+// fetch visits one part of the blocks that wanted picks. It asks wanted as late
+// as it can, so that the answer may change as the blocks are read.
+func (l *Ledger) fetch(ctx context.Context, part sqlstore.BlockPart, extents []codec.Extent, wanted func(codec.Extent) bool, visit func(int64, []byte) error) error {
+	for len(extents) > 0 {
+		var positions []int64
+		for size := 0; len(extents) > 0 && len(positions) < fetchBlocks && size < fetchBytes; extents = extents[1:] {
+			if wanted == nil || wanted(extents[0]) {
+				positions = append(positions, extents[0].Position)
+				size += extents[0].Bytes
+			}
+		}
+		if len(positions) == 0 {
+			return nil
+		}
+		if err := sqlstore.EachBlock(ctx, l.tx, l.signCode, part, positions, visit); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Blocks calls visit with the entries of each block, withdrawals included, or
+// with the damage that hides them. The entries are valid only during the call,
+// which must not use the transaction.
+func (l *Ledger) Blocks(ctx context.Context, extents []codec.Extent, wanted func(codec.Extent) bool, visit func(position int64, entries []event.Event, damage error) error) error {
+	return l.fetch(ctx, sqlstore.BlockData, extents, wanted, func(position int64, data []byte) error {
+		entries, err := l.reader.Read(data)
+		if err != nil {
+			return visit(position, nil, damaged(position, err))
+		}
+		return visit(position, entries, nil)
+	})
+}
+
+// Check says whether the blocks hold each of the series' entries once.
+func (l *Ledger) Check(ctx context.Context, entries int64) error {
+	extents, err := sqlstore.Extents(ctx, l.tx, l.signCode, 0)
+	if err != nil {
+		return err
+	}
+	var position int64
+	for _, x := range append(extents, codec.Extent{Position: entries}) {
+		if x.Position != position {
+			return fmt.Errorf("%w: a block should start at position %d, and the next starts at %d", ErrDamaged, position, x.Position)
+		}
+		position += int64(x.Entries)
+	}
+	return nil
+}
+
+// copyOf tells one copy of a messageId from its others.
+type copyOf struct {
+	time     event.Time
+	revision uint64
+}
+
+// Live reads the events of a span of timestamps that are still counted.
+type Live struct {
+	// Extents are the blocks that may hold them, in ledger order.
+	Extents   []codec.Extent
+	ledger    *Ledger
+	withdrawn map[string][]copyOf
+}
+
+// Live prepares to read a span. A withdrawal has its event's timestamp, so the
+// span's own blocks hold all that matter.
+func (l *Ledger) Live(ctx context.Context, span calendar.Span, wanted func(codec.Extent) bool) (*Live, error) {
+	extents, err := sqlstore.ExtentsOverlapping(ctx, l.tx, l.signCode, span.Start, span.End)
+	if err != nil {
+		return nil, err
+	}
+	if wanted != nil {
+		extents = slices.DeleteFunc(extents, func(x codec.Extent) bool { return !wanted(x) })
+	}
+	live := &Live{Extents: extents, ledger: l, withdrawn: map[string][]copyOf{}}
+	corrected := func(x codec.Extent) bool { return x.Corrections > 0 }
+	return live, l.Blocks(ctx, extents, corrected, func(_ int64, entries []event.Event, damage error) error {
+		for i := range entries {
+			if e := &entries[i]; e.Kind != event.Counted {
+				live.Withdraw(e)
+			}
+		}
+		return damage
+	})
+}
+
+// Withdraw leaves a copy out of what Each gives.
+func (v *Live) Withdraw(e *event.Event) {
+	v.withdrawn[string(e.ID)] = append(v.withdrawn[string(e.ID)], copyOf{e.Time, e.Revision})
+}
+
+func (v *Live) counts(e *event.Event) bool {
+	return e.Kind == event.Counted && !slices.Contains(v.withdrawn[string(e.ID)], copyOf{e.Time, e.Revision})
+}
+
+// Each calls visit with the counted events of each wanted block, which may reach
+// outside the span. They are valid only during the call, which must not use the
+// transaction.
+func (v *Live) Each(ctx context.Context, wanted func(codec.Extent) bool, visit func([]event.Event) error) error {
+	return v.ledger.Blocks(ctx, v.Extents, wanted, func(_ int64, entries []event.Event, damage error) error {
+		if damage != nil {
+			return damage
+		}
+		if len(v.withdrawn) > 0 {
+			entries = slices.DeleteFunc(entries, func(e event.Event) bool { return !v.counts(&e) })
+		}
+		return visit(entries)
+	})
+}
+
+// Keep returns a copy of e that outlives the block it was read from.
+func Keep(e *event.Event) *event.Event {
+	kept := *e
+	for _, part := range [...]*[]byte{&kept.ID, &kept.Text, &kept.Fields, &kept.Transfer, &kept.Logic} {
+		*part = slices.Clone(*part)
+	}
+	return &kept
+}

@@ -1,0 +1,53 @@
+package ledger
+
+import (
+	"context"
+
+	"github.com/rollupd/rollupd/internal/core/calendar"
+	"github.com/rollupd/rollupd/internal/core/codec"
+	"github.com/rollupd/rollupd/internal/core/event"
+	"github.com/rollupd/rollupd/internal/core/series"
+	"github.com/rollupd/rollupd/internal/store/sql/sqlstore"
+)
+
+// Relocate reads the times that were sent with no offset again, in another zone,
+// and moves tally's bounds with them. A withdrawn copy stays, beside the entry that
+// withdraws it. Unless strict, so does a time that the zone skips or repeats.
+//
+// The caller holds the series' lock.
+func (l *Ledger) Relocate(ctx context.Context, zone *calendar.Zone, strict bool, tally *series.Tally) error {
+	live, err := l.Live(ctx, sqlstore.Always, nil)
+	if err != nil {
+		return err
+	}
+	var bounds series.Tally
+	var writer codec.LedgerWriter
+	for _, x := range live.Extents {
+		writer.Reset(x.Position)
+		err := l.Blocks(ctx, []codec.Extent{x}, nil, func(_ int64, entries []event.Event, damage error) error {
+			moved := false
+			for i := range entries {
+				e := &entries[i]
+				if before := e.Time; e.Resolved && live.counts(e) {
+					if err := e.Relocate(zone); err != nil && strict {
+						return &EventError{string(e.ID), err}
+					}
+					moved = moved || e.Time != before
+				}
+				bounds.Record(e)
+			}
+			for i := 0; moved && i < len(entries); i++ {
+				writer.Add(&entries[i])
+			}
+			return damage
+		})
+		if err == nil {
+			err = l.replace(ctx, writer.Blocks())
+		}
+		if err != nil {
+			return err
+		}
+	}
+	tally.First, tally.Last = bounds.First, bounds.Last
+	return nil
+}

@@ -1,0 +1,181 @@
+package sqldb
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"errors"
+	"fmt"
+	"net/url"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/go-sql-driver/mysql"
+
+	"github.com/rollupd/rollupd/internal/base/fault"
+)
+
+const (
+	// Together under a sixth of the servers' default max_connections of 151.
+	mysqlWriters = 8
+	mysqlReaders = 16
+
+	connectTimeout = 5 * time.Second
+	ioTimeout      = 30 * time.Second
+	// idleTime is below wait_timeout, so the pool drops a connection before the server does.
+	idleTime = 30 * time.Second
+)
+
+// sessionSettings override the server's and the DSN's.
+var sessionSettings = [][2]string{
+	// A lax mode clamps numbers, and cuts keys and blobs.
+	{"sql_mode", "'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION,ERROR_FOR_DIVISION_BY_ZERO,NO_ZERO_DATE,NO_ZERO_IN_DATE'"},
+	{"time_zone", "'+00:00'"},
+	{"autocommit", "1"},
+	{"default_storage_engine", "'InnoDB'"},
+	// The server ends the transaction of a paused process, which frees its locks.
+	{"wait_timeout", "60"},
+	// Below ioTimeout, so that a held row is not taken for a dead server.
+	{"innodb_lock_wait_timeout", "10"},
+}
+
+var (
+	errConnect   = errors.New("cannot connect")
+	variableName = regexp.MustCompile(`^[\w.]+$`)
+)
+
+// Error numbers of a refused login.
+const (
+	accessDenied           = 1045
+	accessDeniedNoPassword = 1698
+)
+
+func (db *DB) openMySQL(dsn string) (err error) {
+	if db.server, err = parseDSN(dsn); err != nil {
+		return err
+	}
+	if db.writers, err = mysqlPool(db.server, mysqlWriters); err != nil {
+		return err
+	}
+	if db.readers, err = mysqlPool(db.server, mysqlReaders); err != nil {
+		return errors.Join(err, db.writers.Close())
+	}
+	db.breaker.ProbeWith(db.probe)
+	return nil
+}
+
+// probe tells the breaker whether an outage is over.
+func (db *DB) probe() error {
+	ctx, cancel := context.WithTimeout(context.Background(), db.server.Timeout)
+	defer cancel()
+	err := db.writers.PingContext(ctx)
+	if err != nil && !db.migrated.Load() && !connectionLost(err) {
+		return nil // the server is up and refuses this node, which is for Migrate to report
+	}
+	return err
+}
+
+// parseDSN quotes neither its input nor a parser's error: in a malformed DSN,
+// any part may be the password.
+func parseDSN(dsn string) (*mysql.Config, error) {
+	parse := mysql.ParseDSN
+	if strings.HasPrefix(dsn, "mysql://") {
+		parse = parseURL
+	}
+	cfg, err := parse(dsn)
+	if err != nil || strings.ContainsAny(cfg.DBName, "@/") || !strings.HasPrefix(cfg.Net, "tcp") && cfg.Net != "unix" {
+		return nil, fault.New(fault.Invalid, "--mysql cannot be read; write user:password@tcp(host:3306)/database, "+
+			"or mysql://user:password@host:3306/database with special characters percent-encoded, and check any ?parameters")
+	}
+	// Any other parameter is set as a variable, and the server's refusal would quote it.
+	for name := range cfg.Params {
+		if !variableName.MatchString(name) || strings.EqualFold(name, "password") {
+			return nil, fault.New(fault.Invalid, "--mysql has a ?parameter that is no setting; a password goes before the @, with special characters percent-encoded")
+		}
+	}
+	if cfg.DBName == "" {
+		return nil, fault.New(fault.Invalid, "--mysql names no database; end it with /rollupd or another name")
+	}
+
+	cfg.InterpolateParams = true // one round trip a statement; []byte goes as a _binary literal
+	cfg.ClientFoundRows = false
+	cfg.MultiStatements = false
+	cfg.ColumnsWithAlias = false
+	cfg.AllowAllFiles = false
+	cfg.RejectReadOnly = true // after a failover, dial again for the new primary
+	cfg.ParseTime = true
+	cfg.Loc = time.UTC
+	cfg.MaxAllowedPacket = 0 // ask the server
+	cfg.Logger = &mysql.NopLogger{}
+	cfg.Timeout = cmp.Or(cfg.Timeout, connectTimeout)
+	cfg.ReadTimeout = cmp.Or(cfg.ReadTimeout, ioTimeout)
+	cfg.WriteTimeout = cmp.Or(cfg.WriteTimeout, ioTimeout)
+	options := []mysql.Option{mysql.Charset("utf8mb4", "utf8mb4_bin")}
+	for _, setting := range sessionSettings {
+		options = append(options, mysql.AddParam(setting[0], setting[1]))
+	}
+	return cfg, cfg.Apply(options...)
+}
+
+func parseURL(text string) (*mysql.Config, error) {
+	u, err := url.Parse(text)
+	if err != nil {
+		return nil, err
+	}
+	if u.Fragment != "" {
+		return nil, errors.New("a # in a password leaves part of it as the host")
+	}
+	// The driver finds the database's name at the last slash.
+	parameters := strings.ReplaceAll(u.RawQuery, "/", "%2F")
+	address := u.Host
+	if u.Port() == "" && address != "" {
+		address += ":3306"
+	}
+	cfg, err := mysql.ParseDSN("tcp(" + address + ")/?" + parameters)
+	if err != nil {
+		return nil, err
+	}
+	cfg.User = u.User.Username()
+	cfg.Passwd, _ = u.User.Password()
+	cfg.DBName = strings.TrimPrefix(u.Path, "/")
+	return cfg, nil
+}
+
+func mysqlPool(cfg *mysql.Config, size int) (*sql.DB, error) {
+	connector, err := mysql.NewConnector(cfg)
+	if err != nil {
+		return nil, fault.New(fault.Invalid, "--mysql: %w", err)
+	}
+	pool := sql.OpenDB(boundedConnector{connector, cfg})
+	pool.SetMaxOpenConns(size)
+	pool.SetMaxIdleConns(size)
+	pool.SetConnMaxIdleTime(idleTime)
+	return pool, nil
+}
+
+// boundedConnector applies the dial timeout to the handshake too: a frozen
+// server still accepts connections.
+type boundedConnector struct {
+	driver.Connector
+	cfg *mysql.Config
+}
+
+func (c boundedConnector) Connect(ctx context.Context) (driver.Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, c.cfg.Timeout)
+	defer cancel()
+	conn, err := c.Connector.Connect(ctx)
+	if errors.Is(err, context.DeadlineExceeded) {
+		// Callers must not take this for the end of their own context.
+		err = fmt.Errorf("no answer in %s: %w", c.cfg.Timeout, mysql.ErrInvalidConn)
+	}
+	if serverSaid(err, accessDenied, accessDeniedNoPassword) {
+		// The server quotes the user, which holds the password if the colon is mistyped.
+		err = &mysql.MySQLError{Number: accessDenied, Message: "Access denied"}
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%w to MySQL at %s: %w", errConnect, c.cfg.Addr, err)
+	}
+	return conn, nil
+}
