@@ -8,7 +8,6 @@ import (
 	"github.com/rollupd/rollupd/internal/core/export"
 	"github.com/rollupd/rollupd/internal/service/auth"
 	"github.com/rollupd/rollupd/internal/service/query"
-	"github.com/rollupd/rollupd/sdk/wire"
 )
 
 // staleHeader marks an export as "stale" marks a JSON reply.
@@ -41,20 +40,20 @@ func getRollups(c *gin.Context, queries *query.Service) error {
 	}
 	markStale(c, queries)
 	writer := export.Rollups(c.Writer, format, request.Fields())
-	if _, err = queries.EachBucket(c.Request.Context(), request, func(b wire.Bucket) error { return writer.Write([]wire.Bucket{b}) }); err != nil {
+	if _, err = queries.EachBucket(c.Request.Context(), request, writer.Write); err != nil {
 		return err
 	}
 	return writer.Flush()
 }
 
 func sendPage(c *gin.Context, queries *query.Service, request query.Request) error {
-	page := newBucketPage(request.Fields())
-	defer page.release()
-	rest, err := queries.Page(c.Request.Context(), request, page.add)
+	page := export.NewPage(request.Fields())
+	defer page.Release()
+	rest, err := queries.Page(c.Request.Context(), request, page.Add)
 	if err != nil {
 		return err
 	}
-	body, err := page.finish(rest)
+	body, err := page.Finish(rest)
 	if err == nil {
 		c.Data(http.StatusOK, "application/json; charset=utf-8", body)
 	}

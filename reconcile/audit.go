@@ -22,10 +22,12 @@ func (r *Reconciler) audit(ctx context.Context) {
 	}
 	r.locked(ctx, "audit", func() {
 		last, err := sqlstore.LastScheduledAudit(ctx, r.DB)
-		if r.nextAudit = r.AuditSchedule.Next(last); err == nil && !time.Now().Before(r.nextAudit) {
+		r.nextAudit = r.AuditSchedule.Next(last)
+		if err == nil && !time.Now().Before(r.nextAudit) {
 			err = r.runAudit(ctx)
 		}
-		if r.Troubles.Note(ctx, "run the scheduled audit", "", err); err != nil {
+		r.Troubles.Note(ctx, "run the scheduled audit", "", err)
+		if err != nil {
 			r.nextAudit = time.Now().Add(auditRetry)
 		}
 	})
@@ -47,8 +49,8 @@ func (r *Reconciler) runAudit(ctx context.Context) error {
 // rebuild runs the rebuilds that wait, also one that a crash cut short.
 func (r *Reconciler) rebuild(ctx context.Context) {
 	for _, signCode := range r.Catalog.Rebuilding() {
-		entry, _ := r.Catalog.Lookup(signCode)
-		if entry.Next == nil && time.Since(r.refoldFailed[signCode]) < refoldRetry {
+		defined, _ := r.Catalog.Lookup(signCode)
+		if defined.Next == nil && time.Since(r.refoldFailed[signCode]) < refoldRetry {
 			continue
 		}
 		r.locked(ctx, "rebuild:"+signCode, func() {

@@ -14,9 +14,9 @@ const (
 	mergeEvery = 15 * time.Second
 	// A series is merged once it has this many new small blocks.
 	mergeBlocks = 8
-	// Merging rests this many times as long as it works.
-	mergeRest = 10
 )
+
+var mergeRest = pace.Rule{Times: 10, Most: time.Minute}
 
 // noteLoose is told how many new small blocks a series has, by each checkpoint and
 // by the sweep.
@@ -43,7 +43,8 @@ func (r *Reconciler) merge(ctx context.Context) {
 			if !done || err != nil {
 				r.loose.Add(signCode)
 			}
-			if r.note(ctx, "merge the ledger of", signCode, err); !pace.Sleep(ctx, mergeRest*time.Since(started)) {
+			r.note(ctx, "merge the ledger of", signCode, err)
+			if !pace.Sleep(ctx, mergeRest.After(time.Since(started))) {
 				return
 			}
 		}

@@ -1,4 +1,4 @@
-// Package reconcile runs the scheduled work: checkpoints, the sweep that compares
+// Package reconcile runs the scheduled work: checkpoints, the comparison of
 // Redis with SQL, rebuilds, audits and housekeeping.
 package reconcile
 
@@ -13,6 +13,7 @@ import (
 
 	"github.com/rollupd/rollupd/internal/base/outage"
 	"github.com/rollupd/rollupd/internal/base/pace"
+	"github.com/rollupd/rollupd/internal/core/series"
 	"github.com/rollupd/rollupd/internal/pipeline/checkpoint"
 	"github.com/rollupd/rollupd/internal/pipeline/watch"
 	"github.com/rollupd/rollupd/internal/service/audit"
@@ -37,7 +38,7 @@ type Reconciler struct {
 	Config
 	locks *redislock.Client
 	saves
-	sweeper
+	swept swept
 	// loose has the series whose ledgers are worth merging.
 	loose        watch.Set
 	nextAudit    time.Time
@@ -60,16 +61,8 @@ func ParseSchedule(expression string) (cron.Schedule, error) {
 // New returns a reconciler that gathers hints from now on.
 func New(config Config) *Reconciler {
 	r := &Reconciler{Config: config, locks: redislock.New(config.Scripts.Client), refoldFailed: map[string]time.Time{}}
-	r.gaps = -1
-	r.Watcher.Subscribe(func(signCode string, why watch.Reason) {
-		switch why {
-		case watch.Changed:
-			r.changed.Add(signCode)
-		case watch.Unknown:
-			r.unknown.Add(signCode)
-		case watch.Due:
-		}
-	})
+	r.swept.checkpoints = map[string]series.Checkpoint{}
+	r.Watcher.Subscribe(watch.Subscriber{Changed: r.changed.Add, Swept: r.swept.add})
 	return r
 }
 
@@ -83,7 +76,7 @@ func (r *Reconciler) Run(ctx context.Context) {
 	}{
 		{time.Second, r.saveSmall},
 		{time.Second, r.saveLarge},
-		{time.Second, r.sweep},
+		{time.Second, r.verify},
 		{time.Second, r.rebuild},
 		{time.Second, r.audit},
 		{mergeEvery, r.merge},

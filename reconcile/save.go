@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/rollupd/rollupd/internal/base/pace"
 	"github.com/rollupd/rollupd/internal/pipeline/checkpoint"
 	"github.com/rollupd/rollupd/internal/pipeline/watch"
 	"github.com/rollupd/rollupd/scripts"
@@ -14,15 +15,13 @@ import (
 
 // A round over many small series costs SQL several rows for each, however few
 // their events. Resting in proportion keeps that to a share of the machine.
-const (
-	smallRest   = 4
-	longestRest = 10 * time.Second
-	// Under a steady flow, at least a tenth of the waiting series have had an event
-	// in the last second. A sample of this size misses them once in 800 times.
-	restSample = 64
-)
+var smallRest = pace.Rule{Times: 4, Most: 10 * time.Second}
 
-// saves holds the series that may have blocks to save.
+// Under a steady flow, at least a tenth of the waiting series have had an event in
+// the last second. A sample of this size misses them once in 800 times.
+const restSample = 64
+
+// saves holds the series that may have receipts to save.
 type saves struct {
 	changed, large watch.Set
 	// alone has the series that saveLarge has in hand.
@@ -37,7 +36,7 @@ func (r *Reconciler) saveSmall(ctx context.Context) {
 	r.locked(ctx, "save", func() {
 		started := time.Now()
 		r.saveShared(ctx)
-		r.restUntil = time.Now().Add(min(smallRest*time.Since(started), longestRest))
+		r.restUntil = time.Now().Add(smallRest.After(time.Since(started)))
 	})
 }
 

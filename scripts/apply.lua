@@ -1,13 +1,13 @@
--- apply.lua counts one slice: it checks every id, then remembers the ids,
--- writes the buckets, appends the block and acknowledges the entries. Every
+-- apply.lua counts one batch: it checks every id, then remembers the ids,
+-- writes the buckets, appends the receipt and acknowledges the entries. Every
 -- check comes before the first write.
 --
--- ARGV[1..3]    the version and reader that the slice was read at; the new version
+-- ARGV[1..3]    the version and reader that the batch was read at; the new version
 -- ARGV[4..6]    the new state, seq and cursor
--- ARGV[7..8]    the block's head and body
+-- ARGV[7..8]    the receipt's head and body
 -- ARGV[9..11]   the ids: shard names, a count for each shard, and entries
 -- ARGV[12]      the number of stream entries
--- ARGV[13..]    edits, then a run of the stream ids to acknowledge; if it is
+-- ARGV[13..]    edits, then a list of the stream ids to acknowledge; if it is
 --               empty, all up to the cursor are, by moving the group there
 --
 -- Replies  {"ok"}
@@ -53,7 +53,7 @@ if ARGV[acks] == '0' then
   begin_writing()
   place_group(ARGV[6])
 else
-  run(acks, 'XACK', STREAM, GROUP) -- needs no memory, so it may be the first write
+  call_list(acks, 'XACK', STREAM, GROUP) -- needs no memory, so it may be the first write
 end
 for _, write in ipairs(writes) do call('HSET', IDS, unpack(write[1], 1, write[2])) end
 write_edits(13)

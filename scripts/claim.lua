@@ -7,7 +7,7 @@
 --          "anew":    in any case, and forget what Redis has seen saved
 -- ARGV[3]  the lease, in ms
 --
--- Replies  {"ok", saved}  the last block that Redis has seen saved
+-- Replies  {"ok", saved}  the last receipt that Redis has seen saved
 --          {"present"}, {"busy"}, {"halted"}  no write
 local s = call('HMGET', STATE, 'state', 'lease', 'halted', 'saved', 'version')
 if s[3] and ARGV[2] ~= 'anew' then return {'halted'} end

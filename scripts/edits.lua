@@ -1,8 +1,8 @@
--- edits.lua reads counted runs of arguments, and writes them to the hashes.
+-- edits.lua reads counted lists of arguments, and writes them to the hashes.
 
--- run calls command on the run that starts at ARGV[at] with its length, and
+-- call_list calls command on the list that starts at ARGV[at] with its length, and
 -- returns the place after it.
-local function run(at, command, ...)
+local function call_list(at, command, ...)
   local last = at + ARGV[at]
   local key, group = ...
   for first = at + 1, last, CHUNK do
@@ -16,7 +16,7 @@ local function run(at, command, ...)
   return last + 1
 end
 
--- Edits are, for each of the five hashes, a run for HSET and one for HDEL.
+-- Edits are, for each of the five hashes, a list for HSET and one for HDEL.
 -- check_edits fails on a key of another type, which must happen before any write.
 local function check_edits(at)
   for i = 5, 9 do
@@ -30,7 +30,7 @@ end
 
 local function write_edits(at)
   for i = 5, 9 do
-    at = run(run(at, 'HSET', KEYS[i]), 'HDEL', KEYS[i])
+    at = call_list(call_list(at, 'HSET', KEYS[i]), 'HDEL', KEYS[i])
   end
   return at
 end

@@ -2,15 +2,15 @@
 --
 -- KEYS[1]     state: a hash of the fields below
 -- KEYS[2]     the stream
--- KEYS[3..4]  lists of the heads and bodies of the blocks not yet saved
+-- KEYS[3..4]  lists of the heads and bodies of the receipts not yet saved
 -- KEYS[5..9]  hashes: ids, hours, days, months, groups
 --
 -- state         what Go keeps; without it the series needs a restore
 -- version       random, and replaced by every write that Go has computed
 -- reader        random, and set by the read that the next apply must follow
--- seq, saved    the last block counted, and the last that SQL is known to hold
--- savedToken, savedHandled, savedAt   that block's token, event count and time
--- unsavedSince  when the oldest block not yet saved was counted, at the earliest
+-- seq, saved    the last receipt counted, and the last that SQL is known to hold
+-- savedToken, savedHandled, savedAt   that receipt's token, event count and time
+-- unsavedSince  when the oldest receipt not yet saved was counted, at the earliest
 -- kept          stream entries that are counted and not yet trimmed
 -- hashes        how many of the five hashes exist
 -- cursor        the last stream entry counted
@@ -39,8 +39,8 @@ end
 -- intact says whether no key has gone missing.
 local function intact(state, hashes, seq, saved)
   if not state or hashes_present() ~= tonumber(hashes) then return false end
-  local blocks = seq - saved
-  return redis.pcall('LLEN', HEADS) == blocks and redis.pcall('LLEN', BODIES) == blocks
+  local receipts = seq - saved
+  return redis.pcall('LLEN', HEADS) == receipts and redis.pcall('LLEN', BODIES) == receipts
 end
 
 -- Redis checks its memory limit only before a script's first write. Starting

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	goredis "github.com/redis/go-redis/v9"
-	"golang.org/x/sync/errgroup"
 
+	"github.com/rollupd/rollupd/internal/base/coalesce"
 	"github.com/rollupd/rollupd/internal/base/fault"
 	"github.com/rollupd/rollupd/internal/core/calendar"
 	"github.com/rollupd/rollupd/internal/core/series"
@@ -34,10 +34,10 @@ type Peek struct {
 	Halted string
 	// Absent means that it has neither state nor a stream.
 	Absent bool
-	// Waiting counts stream entries that are not counted, and Blocks the blocks
+	// Waiting counts stream entries that are not counted, and Receipts the receipts
 	// and Unsaved the events that are not saved.
-	Waiting, Blocks, Unsaved int64
-	UnsavedFor               time.Duration
+	Waiting, Receipts, Unsaved int64
+	UnsavedFor                 time.Duration
 	// Err is a fault of this series' keys.
 	Err error
 }
@@ -55,11 +55,12 @@ func peekOf(r reply) Peek {
 	if r.text(0) == "absent" {
 		return Peek{Absent: true}
 	}
-	p := Peek{Halted: r.text(2), Waiting: r.number(3), Blocks: r.number(4)}
+	p := Peek{Halted: r.text(2), Waiting: r.number(3), Receipts: r.number(4)}
 	if r.text(1) == "" {
 		return p
 	}
-	if p.State, p.Err = r.state(1); p.Err == nil && p.Blocks > 0 {
+	p.State, p.Err = r.state(1)
+	if p.Err == nil && p.Receipts > 0 {
 		p.Unsaved = max(p.State.Handled()-r.number(5), 1)
 		p.UnsavedFor = time.Since(time.Unix(r.number(6), 0))
 	}
@@ -69,7 +70,7 @@ func peekOf(r reply) Peek {
 // PeekAll looks at many series.
 func (s *Scripts) PeekAll(ctx context.Context, signCodes []string) []Peek {
 	peeks := make([]Peek, len(signCodes))
-	inLanes((len(peeks)+peeksPerTrip-1)/peeksPerTrip, tripsAtOnce, func(trip int) {
+	coalesce.InLanes((len(peeks)+peeksPerTrip-1)/peeksPerTrip, tripsAtOnce, func(trip int) {
 		from, to := trip*peeksPerTrip, min((trip+1)*peeksPerTrip, len(peeks))
 		s.peekSome(ctx, signCodes[from:to], peeks[from:to])
 	})
@@ -97,23 +98,7 @@ func (s *Scripts) peekSome(ctx context.Context, signCodes []string, peeks []Peek
 		}
 	}
 	// Alone, a call loads a script that Redis lacks, and names its own fault.
-	ForEach(len(failed), func(i int) { peeks[failed[i]] = s.Peek(ctx, signCodes[failed[i]]) })
-}
-
-// ForEach calls do for 0 to n-1, on enough goroutines to fill a pipeline.
-func ForEach(n int, do func(i int)) { inLanes(n, 128, do) }
-
-func inLanes(n, width int, do func(i int)) {
-	var group errgroup.Group
-	for lane := range min(n, width) {
-		group.Go(func() error {
-			for i := lane; i < n; i += width {
-				do(i)
-			}
-			return nil
-		})
-	}
-	_ = group.Wait() // nothing returns an error
+	coalesce.ForEach(len(failed), func(i int) { peeks[failed[i]] = s.Peek(ctx, signCodes[failed[i]]) })
 }
 
 // View returns all the buckets of one granularity, by label, and the state that
@@ -124,7 +109,7 @@ func (s *Scripts) View(ctx context.Context, signCode string, g calendar.Granular
 		return nil, nil, err
 	}
 	state, err := r.state(1)
-	return state, redis.RawBuckets(r.texts(2)), err
+	return state, redis.RawBuckets(redis.Texts(r[2])), err
 }
 
 // Heartbeat is what a node last said, and how long ago.
@@ -135,20 +120,15 @@ type Heartbeat struct {
 
 // Beat records a node's heartbeat and returns all of them, by node id.
 func (s *Scripts) Beat(ctx context.Context, id, said string) (map[string]Heartbeat, error) {
-	r, err := s.run(ctx, &call{script: beatScript, args: []any{"evalsha", beatScript.hash, 1, s.Shared("nodes"), id, said}})
+	r, err := s.run(ctx, &call{script: beatScript, args: []any{"evalsha", beatScript.hash, 1, s.Shared(redis.Heartbeats), id, said}})
 	if err != nil {
 		return nil, err
 	}
-	beats, pairs := map[string]Heartbeat{}, r.texts(2)
+	beats, pairs := map[string]Heartbeat{}, redis.Texts(r[2])
 	for i := 0; i+1 < len(pairs); i += 2 {
 		at, rest, _ := strings.Cut(pairs[i+1], " ")
 		millis, _ := strconv.ParseInt(at, 10, 64)
 		beats[pairs[i]] = Heartbeat{Age: time.Duration(r.number(1)-millis) * time.Millisecond, Said: rest}
 	}
 	return beats, nil
-}
-
-// ForgetNode removes a node's heartbeat.
-func (s *Scripts) ForgetNode(ctx context.Context, id string) error {
-	return s.Client.HDel(ctx, s.Shared("nodes"), id).Err()
 }

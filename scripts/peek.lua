@@ -1,7 +1,7 @@
 -- peek.lua says how far a series has got. It writes nothing.
 --
--- Replies  {"ok", state, halted, entries not yet counted, blocks not yet saved,
---           events in saved blocks, about when the oldest of those blocks was counted}
+-- Replies  {"ok", state, halted, entries not yet counted, receipts not yet saved,
+--           events in saved receipts, about when the oldest of those receipts was counted}
 --          where state is "" if the series needs a restore
 --          {"absent"}  it needs a restore, is not halted, and has no stream
 local s = call('HMGET', STATE, 'state', 'hashes', 'seq', 'saved', 'halted', 'kept', 'cursor', 'savedHandled', 'unsavedSince')

@@ -6,12 +6,12 @@
 -- ARGV[2]  stop once past this many bytes of pending entries
 -- ARGV[3]  "1" to have the state even if there are no entries
 --
--- Replies  {"ok", state, version, saved, savedAt, about how many entries wait, entries, tip,
+-- Replies  {"ok", state, version, saved, savedAt, about how many entries wait, entries, backlog_end,
 --           deletedAt, deletedUpTo}
---            where tip, if not "", ends a backlog that the caller may read itself
+--            where backlog_end, if not "", ends a backlog that the caller may read itself
 --          {"idle"}     no entries
 --          {"restore"}  some state is missing
---          {"busy"}     the group is gone; restore once the blocks are saved
+--          {"busy"}     the group is gone; restore once the receipts are saved
 --          {"halted"}
 
 -- An entry costs about 5 µs here, so from FEW new ones on, all but the first are
@@ -62,7 +62,7 @@ end
 if #entries == 0 and ARGV[3] ~= '1' then return {'idle'} end
 
 -- Only the pending list shows a deleted entry, so no backlog may skip any of it.
-local tip = more and #entries >= pending and call('XREVRANGE', STREAM, '+', '-', 'COUNT', 1)[1]
+local backlog_end = more and #entries >= pending and call('XREVRANGE', STREAM, '+', '-', 'COUNT', 1)[1]
 begin_writing()
 call('HSET', STATE, 'reader', ARGV[1])
-return {'ok', s[1], s[5], s[4], s[6], waiting, entries, tip and tip[1] or '', s[9] or 0, s[10] or '0-0'}
+return {'ok', s[1], s[5], s[4], s[6], waiting, entries, backlog_end and backlog_end[1] or '', s[9] or 0, s[10] or '0-0'}

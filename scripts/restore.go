@@ -34,7 +34,7 @@ const (
 
 // Restore is a restore under way.
 type Restore struct {
-	// Saved is the last block that Redis has seen saved.
+	// Saved is the last receipt that Redis has seen saved.
 	Saved int64
 
 	scripts  *Scripts
@@ -45,7 +45,7 @@ type Restore struct {
 
 // Claim starts a restore. SQL must be read after it, not before.
 func (s *Scripts) Claim(ctx context.Context, signCode string, when When) (*Restore, error) {
-	version := newVersion()
+	version := NewVersion()
 	r, err := s.run(ctx, s.start(claimScript, signCode, string(version), string(when), restoreLease.Milliseconds()))
 	if err != nil {
 		return nil, err
@@ -74,7 +74,7 @@ func (r *Restore) Halt(ctx context.Context, reason string) error {
 }
 
 func (r *Restore) step(ctx context.Context, action string, argument any, state *series.State, edits *redis.Edits) error {
-	version := newVersion()
+	version := NewVersion()
 	c := r.scripts.start(loadScript, r.signCode, string(r.version), string(version), !r.cleared, action, argument,
 		state.Seq, codec.Token(state.Token), state.Handled(), time.Now().Unix(), state.DeletedAt)
 	c.addEdits(edits)

@@ -17,7 +17,7 @@ var (
 // bytesPerCall keeps a call's copying in Redis to a few milliseconds.
 const bytesPerCall = 2 << 20
 
-// Unsaved is a run of a series' blocks, from the last that Redis has seen saved.
+// Unsaved is a run of a series' receipts, from the last that Redis has seen saved.
 type Unsaved struct {
 	State *series.State
 	Saved series.Checkpoint
@@ -29,10 +29,10 @@ type Unsaved struct {
 	StreamLength int64
 }
 
-// Complete says whether the run reaches the last block counted.
+// Complete says whether the run reaches the last receipt counted.
 func (u *Unsaved) Complete() bool { return u.Saved.Seq+int64(len(u.Heads)) >= u.State.Seq }
 
-// After returns the index of the first block after a checkpoint of SQL's, or
+// After returns the index of the first receipt after a checkpoint of SQL's, or
 // false if the checkpoint is not a link of this chain.
 func (u *Unsaved) After(saved series.Checkpoint) (int, bool) {
 	covered := saved.Seq - u.Saved.Seq
@@ -42,7 +42,7 @@ func (u *Unsaved) After(saved series.Checkpoint) (int, bool) {
 	return int(covered), u.Heads[covered-1].Checkpoint == saved
 }
 
-// Unsaved reads blocks until it has those that were there at the start, or
+// Unsaved reads receipts until it has those that were there at the start, or
 // about maxBytes. With ErrNeedsRestore, the result has only StreamLength.
 func (s *Scripts) Unsaved(ctx context.Context, signCode string, maxBytes int, bodies bool) (*Unsaved, error) {
 	u := new(Unsaved)
@@ -70,9 +70,9 @@ func (s *Scripts) Unsaved(ctx context.Context, signCode string, maxBytes int, bo
 	}
 }
 
-func (u *Unsaved) add(blocks reply, bodies bool) error {
-	for i := 0; i < len(blocks); i++ {
-		head, err := codec.DecodeHead(blocks.bytes(i))
+func (u *Unsaved) add(receipts reply, bodies bool) error {
+	for i := 0; i < len(receipts); i++ {
+		head, err := codec.DecodeHead(receipts.bytes(i))
 		if err != nil {
 			return err
 		}
@@ -85,24 +85,24 @@ func (u *Unsaved) add(blocks reply, bodies bool) error {
 			return ErrConflict
 		}
 		u.Heads = append(u.Heads, head)
-		u.Bytes += len(blocks.text(i))
+		u.Bytes += len(receipts.text(i))
 		if bodies {
 			i++
-			u.Bodies = append(u.Bodies, blocks.bytes(i))
-			u.Bytes += len(blocks.text(i))
+			u.Bodies = append(u.Bodies, receipts.bytes(i))
+			u.Bytes += len(receipts.text(i))
 		}
 	}
 	return nil
 }
 
-// Trim drops the blocks and entries up to a head that SQL holds, and says
+// Trim drops the receipts and entries up to a head that SQL holds, and says
 // whether any are left.
 func (s *Scripts) Trim(ctx context.Context, signCode string, head *codec.Head) (left bool, err error) {
 	return s.trim(ctx, signCode, head.Checkpoint, head.Cursor.Next().String(), head.Tally.Handled(), head.CountedAt)
 }
 
 // Verify checks that Redis continues a checkpoint that was read from SQL, and
-// says whether the series has blocks or entries left.
+// says whether the series has receipts or entries left.
 func (s *Scripts) Verify(ctx context.Context, signCode string, saved series.Checkpoint) (left bool, err error) {
 	return s.trim(ctx, signCode, saved, "", 0, 0)
 }

@@ -12,7 +12,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"strconv"
-	"unsafe"
 
 	goredis "github.com/redis/go-redis/v9"
 
@@ -27,8 +26,8 @@ var files embed.FS
 var (
 	// ErrConflict means that the series has changed since it was read.
 	ErrConflict = errors.New("the series changed in Redis meanwhile")
-	// ErrRepeats means that a slice has an id that is counted already.
-	ErrRepeats = errors.New("the slice repeats a counted id")
+	// ErrRepeats means that a batch has an id that is counted already.
+	ErrRepeats = errors.New("the batch repeats a counted id")
 	// ErrNeedsRestore means that Redis lacks the series' state, or that the
 	// state does not continue SQL's.
 	ErrNeedsRestore = errors.New("the series is being restored from SQL")
@@ -74,7 +73,8 @@ func New(store *redis.Store) *Scripts { return &Scripts{store} }
 // Version is a random name for one state of a series in Redis.
 type Version string
 
-func newVersion() Version { return Version(strconv.FormatUint(rand.Uint64(), 36)) }
+// NewVersion returns one that no state has had.
+func NewVersion() Version { return Version(strconv.FormatUint(rand.Uint64(), 36)) }
 
 // call is a script's command, while its arguments are added.
 type call struct {
@@ -91,12 +91,12 @@ func (s *Scripts) start(script script, signCode string, args ...any) *call {
 	return c
 }
 
-func (c *call) addRun(run []any) { c.args = append(append(c.args, len(run)), run...) }
+func (c *call) addList(list []any) { c.args = append(append(c.args, len(list)), list...) }
 
 func (c *call) addEdits(edits *redis.Edits) {
 	for _, edit := range edits.Hashes[redis.IDs:] {
-		c.addRun(edit.Set)
-		c.addRun(edit.Delete)
+		c.addList(edit.Set)
+		c.addList(edit.Delete)
 	}
 }
 
@@ -128,9 +128,7 @@ func (r reply) text(i int) string {
 }
 
 // bytes returns a string with no copy. Decoders only read what they are given.
-func (r reply) bytes(i int) []byte { return readOnly(r.text(i)) }
-
-func readOnly(text string) []byte { return unsafe.Slice(unsafe.StringData(text), len(text)) }
+func (r reply) bytes(i int) []byte { return redis.ReadOnly(r.text(i)) }
 
 func (r reply) number(i int) int64 {
 	if n, ok := r[i].(int64); ok {
@@ -143,15 +141,6 @@ func (r reply) number(i int) int64 {
 func (r reply) list(i int) reply {
 	list, _ := r[i].([]any)
 	return list
-}
-
-func (r reply) texts(i int) []string {
-	list := r.list(i)
-	texts := make([]string, len(list))
-	for j := range list {
-		texts[j] = list.text(j)
-	}
-	return texts
 }
 
 func (r reply) state(i int) (*series.State, error) { return series.DecodeState(r.bytes(i)) }

@@ -48,11 +48,11 @@ func (r *rig) started() {
 func TestBacklogIsAcknowledgedToItsLastEntry(t *testing.T) {
 	eachRig(t, func(t *testing.T, r *rig) {
 		r.started()
-		r.flood("a", hotSlice+10)
-		ids := r.flood("a", 20) // repeats of the slice before, which is still being applied
+		r.flood("a", fullBatch+10)
+		ids := r.flood("a", 20) // repeats of the batch before, which is still being applied
 		turn := r.newTurn()
 		require.NoError(t, turn.run(r.ctx))
-		require.Equal(t, strconv.Itoa(hotSlice+10), r.cachedSum(), "one turn takes several slices")
+		require.Equal(t, strconv.Itoa(fullBatch+10), r.cachedSum(), "one turn takes several slices")
 		require.Equal(t, int64(20), r.state().Duplicates)
 		groups := r.Scripts.Client.XInfoGroups(r.ctx, r.key(redis.Stream)).Val()
 		require.Equal(t, []any{int64(0), ids[19]}, []any{groups[0].Pending, groups[0].LastDeliveredID})
@@ -65,15 +65,15 @@ func TestBacklogFromAnotherHistoryIsNotRead(t *testing.T) {
 	r.started()
 	ids := r.flood("a", 50)
 	stale := r.snapshot()
-	slice, err := r.Scripts.Read(r.ctx, sign, quietBytes, false)
+	opening, err := r.Scripts.Read(r.ctx, sign, quietBytes, false)
 	require.NoError(t, err)
-	cursor := r.Scripts.Cursor(slice)
-	_, _, err = cursor.Next(r.ctx)
+	entries := newBacklog(r.Scripts.Store, sign, opening)
+	_, _, err = entries.next(r.ctx)
 	require.NoError(t, err)
 	// A replica that lacks some entries must not stand in for the Redis that has them.
 	stale()
 	r.do("xdel", r.key(redis.Stream), ids[10])
-	_, _, err = cursor.Next(r.ctx)
+	_, _, err = entries.next(r.ctx)
 	require.ErrorIs(t, err, scripts.ErrConflict)
 }
 
@@ -108,7 +108,7 @@ func TestBacklogIsNotAppliedToAStreamThatWasReplaced(t *testing.T) {
 		r.flood("a", 50)
 		turn := r.newTurn()
 		var err error
-		turn.slice, err = r.Scripts.Read(r.ctx, sign, quietBytes, false)
+		turn.opening, err = r.Scripts.Read(r.ctx, sign, quietBytes, false)
 		require.NoError(t, err)
 		// Moving the new stream's group to the old cursor would skip this entry.
 		r.do("del", r.key(redis.Stream))
@@ -118,24 +118,24 @@ func TestBacklogIsNotAppliedToAStreamThatWasReplaced(t *testing.T) {
 	})
 }
 
-func TestMarksCarryOverTheSlicesOfATurn(t *testing.T) {
+func TestMarksCarryOverTheBatchesOfATurn(t *testing.T) {
 	eachRig(t, func(t *testing.T, r *rig) {
 		r.started()
 		bad := ev("bad", 0, march)
 		bad.ValueKind, bad.Text = event.Text, []byte("x")
 		now := time.Now()
-		r.forward(0, 10, now, append(chunkOf("a", hotSlice), bad)...)
-		r.forward(0, 10, now, chunkOf("a", hotSlice)...) // sent again
-		r.forward(10, 20, now, chunkOf("b", hotSlice)...)
+		r.forward(0, 10, now, append(chunkOf("a", fullBatch), bad)...)
+		r.forward(0, 10, now, chunkOf("a", fullBatch)...) // sent again
+		r.forward(10, 20, now, chunkOf("b", fullBatch)...)
 		r.forward(30, 40, now, chunkOf("c", 1)...) // after a gap
 		require.NoError(t, r.newTurn().run(r.ctx))
 		tally := r.state().Tally
-		require.Equal(t, []int64{2*hotSlice + 2, 0}, []int64{tally.Counted, tally.Duplicates})
+		require.Equal(t, []int64{2*fullBatch + 2, 0}, []int64{tally.Counted, tally.Duplicates})
 		require.Equal(t, []uint64{20, 10}, []uint64{tally.Mark(7).Pos, tally.Mark(7).RejectPos})
 	})
 }
 
-func TestSliceOfWideEntriesStopsAtItsSize(t *testing.T) {
+func TestBatchOfWideEntriesStopsAtItsSize(t *testing.T) {
 	eachRig(t, func(t *testing.T, r *rig) {
 		r.started()
 		const entries, width = 60, 50_000
@@ -146,7 +146,7 @@ func TestSliceOfWideEntriesStopsAtItsSize(t *testing.T) {
 		unsaved, err := r.Scripts.Unsaved(r.ctx, sign, 2*entries*width, true)
 		require.NoError(t, err)
 		for _, body := range unsaved.Bodies {
-			require.Less(t, len(body), sliceBytes+2*width)
+			require.Less(t, len(body), batchBytes+2*width)
 		}
 		r.requireTotal(strconv.Itoa(entries))
 	})

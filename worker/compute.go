@@ -116,10 +116,10 @@ func (t *turn) readBuckets(ctx context.Context, p *plan, totals stats.Cells) (st
 			fields[hash] = redis.BucketFields(fields[hash], labels[key])
 		}
 	}
-	if t.slice.State.Entries == 0 {
+	if t.state.Postings == 0 {
 		return current, labels, nil
 	}
-	values, err := t.chain.ReadFields(ctx, &fields)
+	values, err := t.readFields(ctx, &fields)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -132,7 +132,7 @@ func (t *turn) readBuckets(ctx context.Context, p *plan, totals stats.Cells) (st
 				return nil, nil, fmt.Errorf("%s in Redis: %w", labels[key], err)
 			}
 			current[key] = bucket.Cell
-		} else if key.Start <= t.slice.State.Floor[key.Granularity] {
+		} else if key.Start <= t.state.Floor[key.Granularity] {
 			evicted = append(evicted, key)
 		}
 		*pair = (*pair)[2:]
@@ -147,7 +147,7 @@ func (t *turn) readEvicted(ctx context.Context, keys []stats.Key, into stats.Cel
 		return nil
 	}
 	in := t.inSQL
-	if t.slice.State.CorrectedSeq > t.slice.Saved {
+	if t.state.CorrectedSeq > t.opening.Saved {
 		in = t.inSavedSQL
 	}
 	return in(ctx, t.readCells(ctx, keys, into))

@@ -10,9 +10,9 @@ import (
 	"github.com/rollupd/rollupd/scripts"
 )
 
-// count takes one prepared slice through to the turn's writes.
+// count takes one prepared batch through to the turn's writes.
 func (t *turn) count(ctx context.Context) error {
-	t.now, t.saved = time.Now(), false
+	t.now, t.saved = t.Now(), false
 	if err := t.findRepeats(ctx); err != nil {
 		return err
 	}
@@ -30,7 +30,7 @@ func (t *turn) count(ctx context.Context) error {
 		if err := t.makeRoom(ctx, len(p.ids)); err != nil {
 			return err
 		}
-		t.apply(p)
+		t.record(p)
 		return t.keepUp(ctx)
 	}
 }
@@ -38,7 +38,7 @@ func (t *turn) count(ctx context.Context) error {
 // choose lets the first event of an undefined or deleted series define it, which
 // starts a new chain. It says whether it did.
 func (t *turn) choose(ctx context.Context) (bool, error) {
-	state := t.slice.State
+	state := t.state
 	if !state.Open && !state.Deleted {
 		return false, nil
 	}
@@ -58,43 +58,43 @@ func (t *turn) choose(ctx context.Context) (bool, error) {
 		if fault.KindOf(err) != fault.Invalid {
 			return true, err
 		}
-		if it.err = err; state.Deleted {
+		it.err = err
+		if state.Deleted {
 			return true, t.Definer.Choose(ctx, t.signCode, "")
 		}
 	}
 	return false, nil
 }
 
-// apply adds the plan to the turn's writes.
-func (t *turn) apply(p *plan) {
-	before := t.slice.State
+// record adds the plan to the turn's writes.
+func (t *turn) record(p *plan) {
+	before := t.state
 	next := before.Clone()
 	next.Checkpoint, next.Tally, next.Cursor = before.Next(), p.tally, t.cursor
-	next.Open = before.Open && p.tally.Entries == 0
+	next.Open = before.Open && p.tally.Postings == 0
 	next.Groups += int64(p.newGroups)
 	if len(p.change.Set) > 0 {
 		next.CorrectedSeq = next.Seq
 	}
-	if p.tally.Entries > before.Entries {
+	if p.tally.Postings > before.Postings {
 		next.NoteChange(t.now.Unix())
 	}
 	p.tagIDs(next, t.retention.IDs)
-	outcome := scripts.Outcome{
-		Entries: t.entries, State: next, IDs: next.IDs.Arrange(p.ids), Edits: &p.edits,
-		Head: codec.EncodeHead(before.Token, next, t.now.Unix(), p.change), Body: p.body.Bytes(),
+	counting := &scripts.Counting{
+		IDs: next.IDs.Arrange(p.ids), Head: codec.EncodeHead(before.Token, next, t.now.Unix(), p.change), Body: p.body.Bytes(),
 	}
 	entered, oldest := len(p.entered), time.Time{}
 	if len(t.items) > 0 {
 		oldest = time.UnixMilli(t.items[0].Arrival)
 	}
-	t.chain.Apply(outcome, func(took time.Duration) {
+	t.apply(next, &p.edits, t.entries, counting, func(took time.Duration) {
 		t.Counted(t.signCode, &next.Tally)
 		t.Metrics.ScriptSeconds.Observe(took.Seconds())
 		t.Metrics.Counted.Add(float64(entered))
 		t.Metrics.Repeated.Add(float64(next.Duplicates - before.Duplicates))
 		t.Metrics.Rejected.Add(float64(next.Rejected - before.Rejected))
 		if !oldest.IsZero() {
-			t.Metrics.LagSeconds.Observe(time.Since(oldest).Seconds())
+			t.Metrics.LagSeconds.Observe(t.Now().Sub(oldest).Seconds())
 		}
 	})
 }

@@ -15,30 +15,30 @@ import (
 	"github.com/rollupd/rollupd/internal/store/redis"
 )
 
-// standing is where an id stands as a slice is read through.
+// standing is where an id stands as a batch is read through.
 type standing struct {
 	taken, voided bool
 	revision      uint64
-	// corrected means that this slice has withdrawn the ledger's copies.
+	// corrected means that this batch has withdrawn the ledger's copies.
 	corrected bool
-	// current is the item of this slice that is counted under the id.
+	// current is the item of this batch that is counted under the id.
 	current *item
 }
 
-// plan is one attempt at a slice: the fate of each item, and the writes for it.
+// plan is one attempt at a batch: the fate of each item, and the writes for it.
 type plan struct {
 	tally series.Tally
 	body  *codec.Body
 	// entered are the items that enter the ledger, and added the samples of those
-	// that are still counted at the end of the slice.
+	// that are still counted at the end of the batch.
 	entered []*item
 	added   []*stats.Sample
-	// withdrawn are copies from earlier slices that leave the totals, and
+	// withdrawn are copies from earlier batches that leave the totals, and
 	// correctors the items that make them.
 	withdrawn  []*event.Event
 	correctors []*item
 
-	ids    []idtable.Entry
+	ids    []idtable.Tagged
 	newest idtable.Horizon
 
 	change    stats.Change
@@ -49,7 +49,7 @@ type plan struct {
 // decide gives each item its fate, in stream order.
 func (t *turn) decide() *plan {
 	p := &plan{
-		tally: t.slice.State.Tally.Clone(), body: codec.NewBody(t.bytes + 2*len(t.items)), newest: idtable.NoHorizon(),
+		tally: t.state.Tally.Clone(), body: codec.NewBody(t.bytes + 2*len(t.items)), newest: idtable.NoHorizon(),
 		entered: make([]*item, 0, len(t.items)),
 	}
 	for _, mark := range t.marks {
@@ -59,13 +59,14 @@ func (t *turn) decide() *plan {
 	for i := range t.items {
 		it := &t.items[i]
 		if it.first == it {
-			if it.standing = (standing{taken: it.known}); it.history != nil {
+			it.standing = (standing{taken: it.known})
+			if it.history != nil {
 				it.voided, it.revision = it.history.Voided(), it.history.Revision()
 			}
 		}
 		t.decideItem(p, it)
 	}
-	p.added, p.ids = make([]*stats.Sample, 0, len(p.entered)), make([]idtable.Entry, 0, len(p.entered))
+	p.added, p.ids = make([]*stats.Sample, 0, len(p.entered)), make([]idtable.Tagged, 0, len(p.entered))
 	for i := range t.items {
 		if id := &t.items[i]; id.first == id {
 			p.conclude(id)
@@ -93,7 +94,7 @@ func (t *turn) decideItem(p *plan, it *item) {
 	case id.voided:
 		t.reject(p, it, errVoided)
 	default:
-		entry, err := t.dated(it)
+		posting, err := t.dated(it)
 		if err != nil {
 			t.reject(p, it, err)
 			return
@@ -102,12 +103,12 @@ func (t *turn) decideItem(p *plan, it *item) {
 			p.withdraw(it, event.Revised)
 		}
 		id.taken, id.revision, id.current = true, it.Revision, it
-		p.enter(entry, it.raw)
+		p.enter(posting, it.raw)
 		p.entered = append(p.entered, it)
 	}
 }
 
-// dated returns an item's ledger entry. A revision with no timestamp takes the time
+// dated returns an item's posting. A revision with no timestamp takes the time
 // of the copy that it replaces, and is evaluated again.
 func (t *turn) dated(it *item) (*event.Event, error) {
 	if !it.Untimed {
@@ -115,9 +116,9 @@ func (t *turn) dated(it *item) (*event.Event, error) {
 	}
 	it.raw = nil
 	it.KeepTimeOf(cmp.Or(it.first.counted(), &event.Event{Time: event.TimeOfMillis(it.Arrival)}))
-	entry := it.Event
-	entry.Untimed = false
-	return &entry, t.logic.NewSampler().Sample(&it.Event, &it.sample)
+	posting := it.Event
+	posting.Untimed = false
+	return &posting, t.logic.NewSampler().Sample(&it.Event, &it.sample)
 }
 
 // counted returns the copy that is counted under the id, or nil.
@@ -132,7 +133,7 @@ func (id *identity) counted() *event.Event {
 }
 
 func (p *plan) enter(e *event.Event, raw []byte) {
-	p.body.AddEntry(e, raw)
+	p.body.AddPosting(e, raw)
 	p.tally.Record(e)
 }
 
@@ -162,19 +163,19 @@ func (p *plan) withdraw(by *item, kind event.Kind) {
 	}
 }
 
-// conclude notes what the slice leaves of one id.
+// conclude notes what the batch leaves of one id.
 func (p *plan) conclude(id *item) {
 	if id.current != nil {
 		p.added = append(p.added, &id.current.sample)
 	}
 	switch {
 	case id.corrected && id.history.Revision() == 0:
-		p.ids = append(p.ids, idtable.Entry{Fingerprint: id.fp, Tag: idtable.TagCorrected})
+		p.ids = append(p.ids, idtable.Tagged{Fingerprint: id.fp, Tag: idtable.TagCorrected})
 	case id.known || !id.taken:
 	case id.voided || id.revision > 0:
-		p.ids = append(p.ids, idtable.Entry{Fingerprint: id.fp, Tag: idtable.TagPinned})
+		p.ids = append(p.ids, idtable.Tagged{Fingerprint: id.fp, Tag: idtable.TagPinned})
 	default:
-		p.ids = append(p.ids, idtable.Entry{Fingerprint: id.fp})
+		p.ids = append(p.ids, idtable.Tagged{Fingerprint: id.fp})
 		p.newest.Raise(idtable.Horizon{Time: id.current.Time.Sec, Arrival: id.current.Arrival})
 	}
 }

@@ -27,7 +27,7 @@ func (t *turn) readGroups(ctx context.Context, p *plan, removed []*stats.Sample)
 	for _, s := range removed {
 		ask(s.Group)
 	}
-	values, err := t.chain.ReadFields(ctx, &fields)
+	values, err := t.readFields(ctx, &fields)
 	if err != nil {
 		return nil, err
 	}
@@ -47,7 +47,7 @@ func (t *turn) admitGroups(p *plan, groups map[string]string) map[*stats.Sample]
 			p.newGroups++
 		}
 	}
-	room := t.Catalog.MaxGroups - t.slice.State.Groups
+	room := t.Catalog.MaxGroups - t.state.Groups
 	if p.newGroups > 0 && int64(p.newGroups) > room {
 		failures, admitted := map[*stats.Sample]error{}, map[string]bool{}
 		for _, s := range p.added {

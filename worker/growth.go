@@ -11,10 +11,10 @@ import (
 	"github.com/rollupd/rollupd/internal/store/sql/sqlstore"
 )
 
-// meter is one group of an increase series, and what the slice does to it.
+// meter is one group of an increase series, and what the batch does to it.
 type meter struct {
 	added, removed []stats.Reading
-	tip            *stats.Reading
+	latest         *stats.Reading
 	// before has its earlier readings, as far as they bear on the change.
 	before []stats.Reading
 	// first and last bound the readings that change. previous and next are the
@@ -46,7 +46,7 @@ func (t *turn) addGrowth(ctx context.Context, p *plan, removed []*stats.Sample, 
 	meters := make(map[string]*meter, len(groups))
 	for group, value := range groups {
 		meters[group] = new(meter)
-		if meters[group].tip, err = redis.ParseTip(value); err != nil {
+		if meters[group].latest, err = redis.ParseLatest(value); err != nil {
 			return err
 		}
 	}
@@ -60,10 +60,10 @@ func (t *turn) addGrowth(ctx context.Context, p *plan, removed []*stats.Sample, 
 	for group, m := range meters {
 		stats.SortReadings(m.added)
 		switch {
-		case len(m.removed) > 0 || m.tip != nil && m.added[0].Compare(m.tip) < 0:
+		case len(m.removed) > 0 || m.latest != nil && m.added[0].Compare(m.latest) < 0:
 			disordered[group] = m
-		case m.tip != nil:
-			m.before = []stats.Reading{*m.tip}
+		case m.latest != nil:
+			m.before = []stats.Reading{*m.latest}
 		}
 	}
 	if len(disordered) > 0 {
@@ -104,7 +104,7 @@ func (t *turn) addGrowth(ctx context.Context, p *plan, removed []*stats.Sample, 
 	return nil
 }
 
-// readMeters fills in each meter's readings before the slice. An hour that does
+// readMeters fills in each meter's readings before the batch. An hour that does
 // not change stands in with its first and last: what lies between is the same
 // before and after, and cancels out.
 func (t *turn) readMeters(ctx context.Context, tx *sqldb.Tx, meters map[string]*meter) error {

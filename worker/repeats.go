@@ -13,13 +13,13 @@ import (
 	"github.com/rollupd/rollupd/internal/store/sql/sqlstore"
 )
 
-// findRepeats marks the ids that earlier slices have counted, as far as that can
+// findRepeats marks the ids that earlier batches have counted, as far as that can
 // be known cheaply. The script checks all the others.
 func (t *turn) findRepeats(ctx context.Context) error {
 	if err := t.askRedis(ctx); err != nil {
 		return err
 	}
-	if t.slice.State.IDs.Forgotten == idtable.NoHorizon() {
+	if t.state.IDs.Forgotten == idtable.NoHorizon() {
 		return nil
 	}
 	return t.askLedger(ctx)
@@ -28,7 +28,7 @@ func (t *turn) findRepeats(ctx context.Context) error {
 // askRedis looks up the ids that are likely repeats, and those that the script
 // will not see, since a repeat is dropped whatever it holds.
 func (t *turn) askRedis(ctx context.Context) error {
-	table := &t.slice.State.IDs
+	table := &t.state.IDs
 	var suspects []*item
 	var shards []uint32
 	for i := range t.items {
@@ -40,10 +40,11 @@ func (t *turn) askRedis(ctx context.Context) error {
 	if table.Count() == 0 {
 		return nil
 	}
-	values, err := t.chain.ReadShards(ctx, shards)
+	values, err := t.readShards(ctx, shards)
 	for i, value := range values {
-		if suspects[i].known = idtable.Holds(value, suspects[i].fp); suspects[i].known && !suspects[i].met {
-			t.wary = warySlices
+		suspects[i].known = idtable.Holds(value, suspects[i].fp)
+		if suspects[i].known && !suspects[i].met {
+			t.wary = waryBatches
 		}
 	}
 	return err
@@ -51,7 +52,7 @@ func (t *turn) askRedis(ctx context.Context) error {
 
 // askLedger looks up the ids that Redis may have forgotten.
 func (t *turn) askLedger(ctx context.Context) error {
-	table := &t.slice.State.IDs
+	table := &t.state.IDs
 	var ids [][]byte
 	var times []int64
 	since := int64(math.MaxInt64)
@@ -61,7 +62,8 @@ func (t *turn) askLedger(ctx context.Context) error {
 			continue
 		}
 		ids, times = append(ids, it.ID), append(times, it.Time.Sec)
-		if since = min(since, it.Arrival-t.retention.IDs.Window.Milliseconds()); it.first.needsHistory {
+		since = min(since, it.Arrival-t.retention.IDs.Window.Milliseconds())
+		if it.first.needsHistory {
 			since = math.MinInt64
 		}
 	}
@@ -115,7 +117,8 @@ func (t *turn) loadHistories(ctx context.Context) error {
 	return t.inSavedSQL(ctx, func(tx *sqldb.Tx) error {
 		found, err := ledger.In(tx, t.signCode).Find(ctx, ids)
 		for _, lead := range leads {
-			if lead.history = found[string(lead.ID)]; lead.history == nil {
+			lead.history = found[string(lead.ID)]
+			if lead.history == nil {
 				lead.history = new(ledger.History)
 			}
 			if lead.history.Damage != nil {

@@ -45,6 +45,8 @@ type rig struct {
 	ctx context.Context
 	// lastPos is the last position that send has used.
 	lastPos uint64
+	// skipped is how far the clock is ahead.
+	skipped time.Duration
 }
 
 // eachRig runs a test on the embedded stores, and on Redis with MariaDB.
@@ -72,7 +74,11 @@ func newRig(t *testing.T, redisURL, dsn string) *rig {
 		Stores: stores, Definer: &define.Definer{Stores: stores, Plugins: plugins, Alerts: alerts},
 		Metrics: metrics.New(), Counted: func(string, *series.Tally) {},
 	}
-	return &rig{worker: &worker{Config: config, seen: newSeenFilter(), hotPool: make(chan struct{}, 1), aside: maxAside}, t: t, ctx: t.Context()}
+	r := &rig{worker: newWorker(t.Context(), config), t: t, ctx: t.Context()}
+	stores.Clock = func() time.Time { return time.Now().Add(r.skipped) }
+	// No lanes run, and no turn waits for another.
+	r.scheduler.aside, r.scheduler.hotPool = maxAside, make(chan struct{}, 1<<16)
+	return r
 }
 
 func (r *rig) key(key redis.Key) string { return r.Scripts.Name(key, sign) }
@@ -107,13 +113,15 @@ func (r *rig) forward(previous, pos uint64, arrival time.Time, events ...event.E
 	record.Reset()
 	record.Add(sign, chunk)
 	require.NoError(r.t, codec.EachChunk(record.Bytes(), func(c codec.Placed) {
-		entry := codec.NewEntryWriter(7, previous, 1, c.Size)
+		entry := codec.NewParcelWriter(7, previous, 1, c.Size)
 		copy(entry.Chunk(pos, c.Size), record.Bytes()[c.Offset:])
-		r.do("xadd", r.key(redis.Stream), "*", codec.EntryField, entry.Bytes())
+		r.do("xadd", r.key(redis.Stream), "*", codec.ParcelField, entry.Bytes())
 	}))
 }
 
-func (r *rig) newTurn() *turn { return &turn{worker: r.worker, signCode: sign, upkeep: true} }
+func (r *rig) newTurn() *turn {
+	return &turn{worker: r.worker, ticket: &ticket{signCode: sign, habits: habits{upkeep: true}}}
+}
 
 // count takes turns until the stream is counted and no upkeep is due.
 func (r *rig) count() {
@@ -195,7 +203,8 @@ func (r *rig) snapshot() (rollBack func()) {
 	}
 	return func() {
 		for key, dump := range dumps {
-			if r.do("del", key); dump != nil {
+			r.do("del", key)
+			if dump != nil {
 				r.do("restore", key, 0, dump)
 			}
 		}

@@ -54,11 +54,11 @@ func TestPendingEntriesComeBeforeNewOnes(t *testing.T) {
 	})
 }
 
-// pause reads a slice, and returns the rest of the turn.
+// pause reads a batch, and returns the rest of the turn.
 func (r *rig) pause() (resume func() error) {
 	t := r.newTurn()
 	var err error
-	t.slice, err = r.Scripts.Read(r.ctx, sign, quietBytes, false)
+	t.opening, err = r.Scripts.Read(r.ctx, sign, quietBytes, false)
 	require.NoError(r.t, err)
 	return func() error { return t.work(r.ctx) }
 }
@@ -77,7 +77,7 @@ func TestPausedWorkerWritesNothing(t *testing.T) {
 	})
 }
 
-func TestSliceReadFromAnotherHistoryIsNotApplied(t *testing.T) {
+func TestBatchReadFromAnotherHistoryIsNotApplied(t *testing.T) {
 	r := realRig(t)
 	r.xadd("first", 0, march)
 	r.count()
@@ -92,7 +92,7 @@ func TestSliceReadFromAnotherHistoryIsNotApplied(t *testing.T) {
 	r.requireTotal("1")
 }
 
-func TestSliceThatCountsNothingIsSavedToo(t *testing.T) {
+func TestBatchThatCountsNothingIsSavedToo(t *testing.T) {
 	eachRig(t, func(t *testing.T, r *rig) {
 		r.forward(0, 10, time.Now(), ev("a", 1, march))
 		r.save()
@@ -192,7 +192,7 @@ func TestStaleReplicaThatReusesSequenceNumbersIsRestored(t *testing.T) {
 	r.requireTotal("7")
 }
 
-func TestTrimKeepsWhatFollowsTheSavedBlock(t *testing.T) {
+func TestTrimKeepsWhatFollowsTheSavedReceipt(t *testing.T) {
 	eachRig(t, func(t *testing.T, r *rig) {
 		r.xadd("a", 1, march)
 		r.count()
@@ -212,7 +212,7 @@ func TestCheckpointWhoseReplyWasLostIsNotSavedTwice(t *testing.T) {
 	untrim()
 	r.xadd("b", 2, march)
 	r.requireTotal("3")
-	require.Equal(t, int64(2), r.row().Tally.Entries)
+	require.Equal(t, int64(2), r.row().Tally.Postings)
 }
 
 func TestDamageToAHashStaysOutOfSQL(t *testing.T) {
@@ -295,5 +295,20 @@ func TestDeletionKeepsMarksAndDropsEarlierArrivals(t *testing.T) {
 		require.Equal(t, "<nil>", r.savedSum())
 		require.True(t, r.row().Deleted)
 		require.Equal(t, uint64(20), r.row().Tally.Mark(7).Pos, "or the journal would hold these chunks for ever")
+	})
+}
+
+func TestBucketLeavesRedisAfterItsRetentionAndStillTakesLateEvents(t *testing.T) {
+	eachRig(t, func(t *testing.T, r *rig) {
+		r.xadd("a", 1, march)
+		r.save()
+		r.skipped = r.Catalog.RedisRetention - time.Minute
+		r.count()
+		require.Equal(t, "1", r.cachedSum())
+		r.skipped = 2 * r.Catalog.RedisRetention
+		r.count()
+		require.Equal(t, "<nil>", r.cachedSum())
+		r.xadd("b", 2, march)
+		r.requireTotal("3")
 	})
 }

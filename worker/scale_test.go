@@ -38,7 +38,8 @@ func TestHashesHoldExactSums(t *testing.T) {
 			text := []string{"", "-"}[random.IntN(2)] + randomDigits(random, 20) + "." + randomDigits(random, 30)
 			value, _ := new(big.Rat).SetString(text)
 			sum.Add(sum, value)
-			if r.xadd(strconv.Itoa(i), text, march+random.Int64N(20*day)); random.IntN(8) == 0 {
+			r.xadd(strconv.Itoa(i), text, march+random.Int64N(20*day))
+			if random.IntN(8) == 0 {
 				r.count()
 				require.Equal(t, strings.TrimRight(sum.FloatString(30), "0"), r.cachedSum())
 			}
@@ -54,7 +55,7 @@ func (r *rig) send(n int, numbered func(i int) event.Event) {
 		events = append(events, numbered(i))
 	}
 	for some := range slices.Chunk(events, 1000) {
-		r.backlog(some)
+		r.pile(some)
 		r.count()
 	}
 }

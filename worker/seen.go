@@ -15,7 +15,7 @@ const (
 )
 
 // seenFilter guesses which ids this worker has met, so that Redis can be asked
-// about those before the slice is computed. It is only a hint: a wrong guess
+// about those before the batch is computed. It is only a hint: a wrong guess
 // costs a look-up or a second call of the script, and never a wrong count.
 type seenFilter struct {
 	// A Bloom filter of one word for each id. The two halves' words stand side by

@@ -13,9 +13,8 @@ import (
 // leaveRedis finishes the turn's writes, and leaves the hot pool, which is for work
 // that does not wait.
 func (t *turn) leaveRedis(ctx context.Context) error {
-	defer t.leavePool()
-	t.usedSQL = true
-	return t.chain.Flush(ctx)
+	defer t.scheduler.leavePool(t.ticket)
+	return t.flush(ctx)
 }
 
 // inSQL runs read on a snapshot.
@@ -35,7 +34,7 @@ func (t *turn) inSavedSQL(ctx context.Context, read func(tx *sqldb.Tx) error) er
 	if err := t.leaveRedis(ctx); err != nil {
 		return err
 	}
-	if !t.saved && t.slice.Saved < t.slice.State.Seq {
+	if !t.saved && t.opening.Saved < t.state.Seq {
 		if err := t.Save(ctx, t.signCode); err != nil {
 			return err
 		}
@@ -46,7 +45,7 @@ func (t *turn) inSavedSQL(ctx context.Context, read func(tx *sqldb.Tx) error) er
 		if row, err = sqlstore.GetSeries(ctx, tx, t.signCode); err != nil {
 			return err
 		}
-		if row == nil || row.Checkpoint != t.slice.State.Checkpoint {
+		if row == nil || row.Checkpoint != t.state.Checkpoint {
 			return scripts.ErrConflict
 		}
 		return read(tx)

@@ -12,32 +12,49 @@ import (
 	"github.com/rollupd/rollupd/scripts"
 )
 
-// turn counts one slice of one series, or a few if it has a backlog.
-type turn struct {
-	*worker
-	signCode string
-	habits
-	// upkeep asks for upkeep, and is still set afterwards if more is needed.
-	upkeep bool
-	// more asks for another turn at once.
-	more bool
-	// trickling means that it had less than a slice of entries, straight from producers.
-	trickling     bool
-	aside, inPool bool
-	saved         bool
+const (
+	// A series is hot once this much waits for it.
+	quietEntries = 256
+	quietBytes   = 16 << 10
+	// A full batch holds Redis for 10 to 15 ms.
+	fullBatch   = 4096
+	batchBytes  = 1 << 20
+	turnBatches = 16
+	waryBatches = 4
+)
 
-	slice     *scripts.Slice
-	chain     *scripts.Chain
+// turn counts one batch of one series, or a few if it has a backlog.
+type turn struct {
+	// Shared with every other turn.
+	*worker
+	// Carried over from the series' last turn to its next.
+	*ticket
+	// Pooled: the batch in hand, which is released when it is counted.
+	*batch
+
+	// The turn's own.
+	writer
+	outcome
+	opening   *scripts.Opening
 	logic     *stats.Logic
 	retention series.Retention
 	now       time.Time
-	*gathered
+	// saved means that SQL has all that came before the batch.
+	saved bool
 }
 
-func (t *turn) run(ctx context.Context) error {
-	defer t.leavePool()
-	var err error
-	t.slice, err = t.Scripts.Read(ctx, t.signCode, quietBytes, t.upkeep)
+// habits is what one turn of a series tells its next.
+type habits struct {
+	hot bool
+	// upkeep means that ids or buckets should leave Redis.
+	upkeep bool
+	// wary is the number of batches for which to look up every id, after a repeat
+	// that the filter did not know.
+	wary int
+}
+
+func (t *turn) run(ctx context.Context) (err error) {
+	t.opening, err = t.Scripts.Read(ctx, t.signCode, quietBytes, t.upkeep)
 	switch {
 	case errors.Is(err, scripts.ErrNothingToDo):
 		t.upkeep, t.hot = false, false
@@ -59,64 +76,53 @@ func (t *turn) run(ctx context.Context) error {
 }
 
 func (t *turn) work(ctx context.Context) (err error) {
-	t.now, t.retention = time.Now(), t.Catalog.Retention(t.signCode)
-	t.hot = isLarge(t.slice)
-	if t.logic, err = t.Catalog.Logic(ctx, t.slice.State.Shape); err != nil {
+	o := t.opening
+	t.now, t.retention, t.hot = t.Now(), t.Catalog.Retention(t.signCode), isHot(o)
+	if t.logic, err = t.Catalog.Logic(ctx, o.State.Shape); err != nil {
 		return err
 	}
-	t.chain = t.Scripts.Chain(t.slice, t.hot)
-	defer func() {
-		// The slices before a failure still count.
-		if err = cmp.Or(t.chain.Flush(ctx), err); errors.Is(err, scripts.ErrRepeats) {
-			t.wary, t.more, err = warySlices, true, nil
-		}
-	}()
-	if len(t.slice.Entries) == 0 {
-		return t.keepUp(ctx)
+	t.writer = writer{scripts: t.Scripts, series: t.signCode, state: o.State, version: o.Version, reader: o.Reader}
+	if t.hot {
+		t.known = map[field]string{}
 	}
-	size, usedSQL := hotSlice, t.usedSQL
-	t.usedSQL = false
-	// A plug-in may spin, and must not do so in a place that others need.
-	if t.hot && t.logic.Kind != stats.Plugin {
-		// Turns leave the pool to use SQL, so the pool does not bound their memory.
-		if few := t.stepAside(ctx, t); few && usedSQL {
-			size = ledgerSlice
-		}
-		t.queuing.Add(1)
-		t.hotPool <- struct{}{}
-		t.queuing.Add(-1)
-		t.inPool = true
+	if len(o.Entries) == 0 {
+		err = t.keepUp(ctx)
+	} else {
+		err = t.countBatches(ctx)
 	}
-	return t.countSlices(ctx, size)
+	// The batches before a failure still count.
+	err = cmp.Or(t.flush(ctx), err)
+	if errors.Is(err, scripts.ErrRepeats) {
+		t.wary, t.more = waryBatches, true
+		return nil
+	}
+	return err
 }
 
-// isLarge takes the entries that wait to be like those that were read.
-func isLarge(slice *scripts.Slice) bool {
+// isHot takes the entries that wait to be like those that were read.
+func isHot(o *scripts.Opening) bool {
 	bytes := 0
-	for _, entry := range slice.Entries {
+	for _, entry := range o.Entries {
 		bytes += entry.Size()
 	}
-	return bytes > 0 && bytes*max(slice.Waiting/len(slice.Entries), 1) >= quietBytes || slice.Waiting >= quietEntries
+	return bytes > 0 && bytes*max(o.Waiting/len(o.Entries), 1) >= quietBytes || o.Waiting >= quietEntries
 }
 
-func (t *turn) leavePool() {
-	if t.inPool {
-		t.inPool = false
-		<-t.hotPool
+// countBatches decodes each batch while it computes the one before.
+func (t *turn) countBatches(ctx context.Context) (err error) {
+	// A plug-in may spin, and must not do so in a place that others need.
+	if t.hot && t.logic.Kind != stats.Plugin {
+		t.scheduler.enterPool(t.ticket)
 	}
-}
-
-// countSlices decodes each slice while it computes the one before.
-func (t *turn) countSlices(ctx context.Context, size int) (err error) {
 	source := &gatherer{
-		signCode: t.signCode, stream: t.Scripts.Cursor(t.slice), logic: t.logic, seen: t.seen,
-		size: size, large: t.hot, state: t.slice.State.Clone(), deletedUpTo: t.slice.DeletedUpTo,
+		signCode: t.signCode, stream: newBacklog(t.Scripts.Store, t.signCode, t.opening), logic: t.logic, seen: t.seen,
+		large: t.hot, now: t.now, state: t.state.Clone(), deletedUpTo: t.opening.DeletedUpTo,
 	}
 	defer func() {
-		t.more = t.more || source.stream.More() || t.slice.Waiting > source.taken
+		t.more = t.more || source.stream.more() || t.opening.Waiting > source.taken
 		t.release()
 	}()
-	if t.gathered, err = source.gather(ctx); err != nil {
+	if t.batch, err = source.gather(ctx); err != nil {
 		return err
 	}
 	if chosen, err := t.choose(ctx); err != nil {
@@ -124,21 +130,23 @@ func (t *turn) countSlices(ctx context.Context, size int) (err error) {
 	} else if chosen {
 		return scripts.ErrConflict
 	}
-	source.prepare(t.gathered)
-	_, forwarded := t.entries[0].Packed()
-	t.trickling = !forwarded && len(t.entries) < hotSlice
-	// While a series is open, each slice may choose its logic.
-	for left := turnSlices - 1; left > 0 && t.hot && t.queuing.Load() == 0 && source.stream.More() && !source.state.Open; left-- {
+	source.prepare(t.batch)
+	// A forwarder paces its own parcels.
+	_, forwarded := t.entries[0].Parcel()
+	t.trickling = !forwarded && len(t.entries) < fullBatch
+	// While a series is open, each batch may choose its logic.
+	for left := turnBatches - 1; left > 0 && t.hot && !t.scheduler.crowded() && source.stream.more() && !source.state.Open; left-- {
 		next := source.ahead(ctx)
-		if err = t.count(ctx); err == nil {
-			// Growing now, for the next slice, is done while Redis applies this one.
+		err = t.count(ctx)
+		if err == nil {
+			// Growing now, for the next batch, is done while Redis applies this one.
 			err = t.makeRoom(ctx, len(t.items))
 		}
 		t.release()
 		var aheadErr error
-		t.gathered, aheadErr = next()
-		if err = cmp.Or(err, aheadErr); err != nil || len(t.entries) == 0 {
-			return err
+		t.batch, aheadErr = next()
+		if err != nil || aheadErr != nil || len(t.entries) == 0 {
+			return cmp.Or(err, aheadErr)
 		}
 	}
 	return t.count(ctx)

@@ -14,7 +14,7 @@ const maxEvictions = 8192
 // makeRoom grows the id table until it can take n more.
 func (t *turn) makeRoom(ctx context.Context, n int) error {
 	for {
-		next := t.slice.State.Clone()
+		next := t.state.Clone()
 		sources := next.IDs.Grow(n)
 		if sources == nil {
 			return nil
@@ -26,33 +26,32 @@ func (t *turn) makeRoom(ctx context.Context, n int) error {
 }
 
 func (t *turn) rewriteIDs(ctx context.Context, next *series.State, sources []uint32) error {
-	values, err := t.chain.ReadShards(ctx, sources)
+	values, err := t.readShards(ctx, sources)
 	if err != nil {
 		return err
 	}
 	var edits redis.Edits
 	next.IDs.Rewrite(sources, values, edits.PutShard)
-	t.chain.Edit(next, &edits)
+	t.edit(next, &edits)
 	return nil
 }
 
 // keepUp takes one step of letting old ids and buckets leave Redis.
 func (t *turn) keepUp(ctx context.Context) error {
 	t.upkeep = false
-	now := t.now.UnixMilli()
-	// Without the catalog, the series' own window is not known.
-	if t.slice.State.Due(t.retention) > now || !t.Catalog.Loaded() {
+	if !t.needsUpkeep(t.state, t.retention, t.now) {
 		return nil
 	}
-	next := t.slice.State.Clone()
-	next.IDs.Forget(t.retention.IDs, now, t.slice.Saved)
+	now := t.now.UnixMilli()
+	next := t.state.Clone()
+	next.IDs.Forget(t.retention.IDs, now, t.opening.Saved)
 	if sources := next.IDs.Tidy(); sources != nil {
 		t.upkeep, t.more = true, true
 		return t.rewriteIDs(ctx, next, sources)
 	}
-	// With blocks waiting, only the buckets that changed before the last saved
+	// With receipts waiting, only the buckets that changed before the last saved
 	// one are known to be saved.
-	if next.EvictionDue(t.retention) > now || t.slice.Saved < next.Seq && next.OldestChange >= t.slice.SavedAt-clockSkew {
+	if next.EvictionDue(t.retention) > now || t.opening.Saved < next.Seq && next.OldestChange >= t.opening.SavedAt-clockSkew {
 		return nil
 	}
 	return t.evict(ctx, next)
@@ -62,12 +61,12 @@ func (t *turn) keepUp(ctx context.Context) error {
 const clockSkew = 60
 
 func (t *turn) evict(ctx context.Context, next *series.State) error {
-	if err := t.chain.Flush(ctx); err != nil {
+	if err := t.flush(ctx); err != nil {
 		return err
 	}
 	expired := t.now.Add(-t.retention.Buckets).Unix()
-	if t.slice.Saved < next.Seq {
-		expired = min(expired, t.slice.SavedAt-clockSkew)
+	if t.opening.Saved < next.Seq {
+		expired = min(expired, t.opening.SavedAt-clockSkew)
 	}
 	var edits redis.Edits
 	next.OldestChange = 0
@@ -92,6 +91,6 @@ func (t *turn) evict(ctx context.Context, next *series.State) error {
 	if edits.Size >= maxEvictions {
 		t.upkeep, t.more = true, true
 	}
-	t.chain.Edit(next, &edits)
+	t.edit(next, &edits)
 	return nil
 }

@@ -23,7 +23,8 @@ func (c *reconcileCmd) compare(ctx context.Context, server *client.Client, con *
 	mismatches, rows := []importer.Mismatch{}, 0
 	t := con.table()
 	result, err := source.Compare(ctx, server, c.From, c.To, func(m importer.Mismatch) error {
-		if rows++; c.wantsJSON() {
+		rows++
+		if c.wantsJSON() {
 			if rows <= listedMismatches {
 				mismatches = append(mismatches, m)
 			}
@@ -39,7 +40,8 @@ func (c *reconcileCmd) compare(ctx context.Context, server *client.Client, con *
 		if m.Line > 0 && len(c.Against) > 1 {
 			line = m.File + ":" + line
 		}
-		if t.row(m.SignCode, m.MessageID, line, m.Kind, m.Detail); rows%1000 == 0 {
+		t.row(m.SignCode, m.MessageID, line, m.Kind, m.Detail)
+		if rows%1000 == 0 {
 			return t.Flush()
 		}
 		return nil

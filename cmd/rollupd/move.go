@@ -53,7 +53,8 @@ func (c *moveCmd) Run(ctx context.Context, con *console) error {
 	}
 	var total int64
 	err = backup.Move(ctx, from, to, func(table string, rows int64) {
-		if total += rows; rows > 0 {
+		total += rows
+		if rows > 0 {
 			con.notef("%s: %d rows", table, rows)
 		}
 	})

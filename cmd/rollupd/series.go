@@ -52,7 +52,8 @@ func allSeries(ctx context.Context, server *client.Client, search string) ([]wir
 	for q := (client.SeriesQuery{Search: search}); ; {
 		page, err := server.ListSeries(ctx, q)
 		all = append(all, page.Series...)
-		if q.Cursor = page.Next; err != nil || q.Cursor == "" {
+		q.Cursor = page.Next
+		if err != nil || q.Cursor == "" {
 			return all, err
 		}
 	}

@@ -33,7 +33,8 @@ func (n *node) checkStores(ctx context.Context) error {
 	if fault.KindOf(err) == fault.Invalid && n.health.incarnation == "" {
 		return err
 	}
-	if n.troubles.Note(ctx, "trust Redis", "", err); err != nil {
+	n.troubles.Note(ctx, "trust Redis", "", err)
+	if err != nil {
 		return nil
 	}
 	n.health.memoryShare.Store(math.Float64bits(info.MemoryShare))
@@ -44,7 +45,7 @@ func (n *node) checkStores(ctx context.Context) error {
 	}
 	if blank || info.Incarnation != n.health.incarnation {
 		n.health.incarnation = info.Incarnation
-		n.watcher.Gap()
+		n.watcher.SweepNow()
 	}
 	return nil
 }

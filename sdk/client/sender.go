@@ -195,7 +195,8 @@ func (s *Sender) gather(next queued) (batch []queued, flushed chan struct{}) {
 	defer linger.Stop()
 	for size, open := 0, true; open && next.flushed == nil; {
 		batch = append(batch, next)
-		if size += len(next.line); len(batch) == s.config.BatchSize || size >= maxBatchBytes {
+		size += len(next.line)
+		if len(batch) == s.config.BatchSize || size >= maxBatchBytes {
 			break
 		}
 		select {

@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// Event is a ledger entry, as it was received.
+// Event is a copy in the ledger, as it was received.
 type Event struct {
 	MessageID string    `json:"messageId"`
 	SignCode  string    `json:"signCode"`

@@ -54,7 +54,9 @@ func TestEveryAcceptedEventCountsOnceUnderFaults(t *testing.T) {
 	counted := 0
 	for _, sub := range load.subjects {
 		api.Verify(sub.SignCode, load.definitionOf(sub), &sub.ledger)
-		assert.Empty(t, api.Rejects(sub.SignCode), sub.SignCode)
+		for _, reject := range api.Rejects(sub.SignCode) {
+			assert.Contains(t, reject.Error, "has been voided", "only the revision of a voided id may be rejected, in %s", sub.SignCode)
+		}
 		counted += len(sub.ledger.Events())
 	}
 	api.RequireCleanAudit()

@@ -15,7 +15,7 @@ import (
 	"github.com/rollupd/rollupd/test/harness"
 )
 
-// A burst is several slices, so faults strike turns that compute ahead of Redis.
+// A burst is several batches, so faults strike turns that compute ahead of Redis.
 const burstEvents = 20_000
 
 // flood is a series that gets bursts. Its event number i has the value i.

@@ -196,14 +196,17 @@ func (l *load) void(r *rand.Rand) error {
 	reach := min(len(accepted), []int{20, len(accepted)}[r.IntN(2)])
 	id := accepted[len(accepted)-1-r.IntN(reach)].MessageID
 
-	// The event may still be in the journal of another node, and then is not found.
-	err := l.persist("void "+id+" in "+sub.SignCode, 5*time.Second, func(ctx context.Context, c *client.Client) error {
-		reply, err := c.Void(ctx, sub.SignCode, "chaos", id)
-		if err == nil && reply.Voided+reply.AlreadyVoided == 0 {
-			return errNotYet
+	var reply client.VoidResult
+	err := l.persist("void "+id+" in "+sub.SignCode, 5*time.Second, func(ctx context.Context, c *client.Client) (err error) {
+		reply, err = c.Void(ctx, sub.SignCode, "chaos", id)
+		if client.StatusOf(err) == http.StatusConflict {
+			return fmt.Errorf("%w: %s", errNotYet, err.Error()) // it may be in the journal of a node that is down
 		}
 		return err
 	})
+	if err == nil && len(reply.NotFound) > 0 {
+		return fmt.Errorf("a void did not find the accepted event %s in %s", id, sub.SignCode)
+	}
 	sub.mu.Lock()
 	defer sub.mu.Unlock()
 	sub.ledger.Void(id)

@@ -122,7 +122,8 @@ func (s *storm) calm() { s.mend(math.MaxInt) }
 func (s *storm) mend(turns int) {
 	var lasting []outage
 	for _, o := range s.outages {
-		if o.turns -= turns; o.turns > 0 {
+		o.turns -= turns
+		if o.turns > 0 {
 			lasting = append(lasting, o)
 			continue
 		}

@@ -81,7 +81,8 @@ func (c *cutToxic) Pipe(stub *toxics.ToxicStub) {
 			if chunk != nil {
 				cut := c.cut.Load()
 				last := cut != nil && (*cut)(chunk.Data)
-				if stub.Output <- chunk; !last {
+				stub.Output <- chunk
+				if !last {
 					continue
 				}
 			}

@@ -112,7 +112,8 @@ func (n *Node) compare(where string, want map[reference.Key]reference.Bucket, go
 			differences = append(differences, fmt.Sprintf("%v is extra: %s", key, describe(stats)))
 		}
 	}
-	if slices.Sort(differences); len(differences) > 0 {
+	slices.Sort(differences)
+	if len(differences) > 0 {
 		require.Fail(n.t, fmt.Sprintf("%s: %d of %d buckets differ", where, len(differences), len(want)),
 			strings.Join(differences[:min(len(differences), 5)], "\n"))
 	}

@@ -177,7 +177,8 @@ func TestEveryFigureCanBeTracedToItsEvents(t *testing.T) {
 				for _, e := range page.Events {
 					found, ids = append(found, e), append(ids, e.MessageID)
 				}
-				if q.Cursor = page.Next; q.Cursor == "" {
+				q.Cursor = page.Next
+				if q.Cursor == "" {
 					return found, ids
 				}
 			}

@@ -91,7 +91,7 @@ func TestUnrulyPluginSpoilsOnlyItsOwnEvents(t *testing.T) {
 		assert.Contains(t, reasons["panic"], "told to panic")
 		assert.Contains(t, reasons["exit"], "crashed")
 
-		// A second each would be five minutes, if the slice were not given up.
+		// A second each would be five minutes, if the batch were not given up.
 		var spinning []client.Event
 		for i := range 300 {
 			spinning = append(spinning, ev("unruly", fmt.Sprint("spin", i), "100", "2024-03-04", "do", "spin", "shop", i))

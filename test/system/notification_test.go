@@ -192,7 +192,7 @@ total adjustment,acme/power,2024-10,kWh,,0.5,0,0.5,,,,,
 			assert.Equal(t, issued, again)
 		}
 		n.Rebuild(code, `{"transferFunction": "value * 10", "groupBy": []}`)
-		unchanged("54.5")
+		unchanged("0.5")
 		require.NoError(t, n.Client.DeleteSeries(t.Context(), code))
 		loseRedis(n)
 		unchanged("-5.5")

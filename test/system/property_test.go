@@ -1,6 +1,7 @@
 package system_test
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"math/big"
@@ -81,7 +82,13 @@ func TestEveryLogicTypeMatchesTheReferenceFold(t *testing.T) {
 			for len(events) > 0 {
 				size := min(len(events), 1+r.IntN([]int{3, 40, 600}[r.IntN(3)]))
 				_, err := n.Client.Ingest(t.Context(), events[:size], client.IngestOptions{Wait: r.IntN(2) == 0})
-				require.NoError(t, err)
+				if rejected, ok := errors.AsType[*client.RejectedError](err); ok {
+					for _, r := range rejected.Rejected {
+						require.Contains(t, r.Error, "has been voided", "only the revision of a voided id may be rejected")
+					}
+				} else {
+					require.NoError(t, err)
+				}
 				events = events[size:]
 			}
 			n.AwaitCounted()

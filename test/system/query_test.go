@@ -213,7 +213,8 @@ func TestSeriesListIsSearchedAndPaged(t *testing.T) {
 				for _, series := range page.Series {
 					signCodes = append(signCodes, series.SignCode)
 				}
-				if q.Cursor = page.Next; q.Cursor == "" {
+				q.Cursor = page.Next
+				if q.Cursor == "" {
 					assert.Len(t, signCodes, page.Total)
 					return signCodes
 				}

@@ -68,3 +68,19 @@ func (b *Runner[In]) drain() {
 		close(next.done)
 	}
 }
+
+// ForEach calls do for 0 to n-1, on enough goroutines to fill a group.
+func ForEach(n int, do func(i int)) { InLanes(n, 128, do) }
+
+// InLanes calls do for 0 to n-1, on up to width goroutines.
+func InLanes(n, width int, do func(i int)) {
+	var lanes sync.WaitGroup
+	for lane := range min(n, width) {
+		lanes.Go(func() {
+			for i := lane; i < n; i += width {
+				do(i)
+			}
+		})
+	}
+	lanes.Wait()
+}

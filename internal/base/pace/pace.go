@@ -1,4 +1,5 @@
-// Package pace has the few ways of waiting that the background loops share.
+// Package pace has the clock, the rule for resting, and the ways of waiting that
+// the background loops share.
 package pace
 
 import (

@@ -6,9 +6,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-
-	"github.com/rollupd/rollupd/internal/core/decimal"
-	"github.com/rollupd/rollupd/internal/core/event"
 )
 
 var (
@@ -54,37 +51,32 @@ func (w *Writer) Bytes(b []byte) { w.Len(len(b)); w.Raw(b) }
 // Text appends s after its length.
 func (w *Writer) Text(s string) { w.Len(len(s)); w.Buf = append(w.Buf, s...) }
 
-// Decimal appends d.
-func (w *Writer) Decimal(d decimal.Decimal) { w.Buf = d.AppendPacked(w.Buf) }
-
-// Time appends t.
-func (w *Writer) Time(t event.Time) { w.Int(t.Sec); w.Int(int64(t.Nanos)) }
-
 // Reader takes values from the front of a buffer. After the first fault every
 // call returns a zero value, so a caller checks Err once, at the end.
 type Reader struct {
-	rest []byte
-	err  error
+	buf []byte
+	at  int
+	err error
 }
 
 // NewReader reads buf. The byte strings that it returns alias buf.
-func NewReader(buf []byte) *Reader { return &Reader{rest: buf} }
+func NewReader(buf []byte) *Reader { return &Reader{buf: buf} }
 
 // Err returns the first fault.
 func (r *Reader) Err() error { return r.err }
 
 // Rest returns the unread bytes and leaves them unread.
-func (r *Reader) Rest() []byte { return r.rest }
+func (r *Reader) Rest() []byte { return r.buf[r.at:] }
 
 // More says whether there are unread bytes.
-func (r *Reader) More() bool { return len(r.rest) > 0 }
+func (r *Reader) More() bool { return r.at < len(r.buf) }
 
 // Fail records a fault that the caller has found, and ends the reading.
 func (r *Reader) Fail(err error) {
 	if r.err == nil {
 		r.err = err
 	}
-	r.rest = nil
+	r.at = len(r.buf)
 }
 
 // Version reads a format version, and fails unless it is current.
@@ -99,21 +91,12 @@ func (r *Reader) Version(current byte) {
 
 // Raw reads n bytes.
 func (r *Reader) Raw(n int) []byte {
-	if n < 0 || n > len(r.rest) {
+	if n < 0 || n > len(r.buf)-r.at {
 		r.Fail(ErrDamaged)
 		return nil
 	}
-	taken := r.rest[:n:n]
-	r.rest = r.rest[n:]
-	return taken
-}
-
-func (r *Reader) skip(n int) {
-	if n <= 0 {
-		r.Fail(ErrDamaged)
-		return
-	}
-	r.rest = r.rest[n:]
+	r.at += n
+	return r.buf[r.at-n : r.at : r.at]
 }
 
 // Byte reads one byte.
@@ -129,23 +112,26 @@ func (r *Reader) Bool() bool { return r.Byte() != 0 }
 
 // Uint reads a varint.
 func (r *Reader) Uint() uint64 {
-	value, n := binary.Uvarint(r.rest)
-	r.skip(n)
+	value, n := binary.Uvarint(r.Rest())
+	if n <= 0 {
+		r.Fail(ErrDamaged)
+		return 0
+	}
+	r.at += n
 	return value
 }
 
 // Int reads a zigzag varint.
 func (r *Reader) Int() int64 {
-	value, n := binary.Varint(r.rest)
-	r.skip(n)
-	return value
+	zigzag := r.Uint()
+	return int64(zigzag>>1) ^ -int64(zigzag&1)
 }
 
 // Len reads a length, or a count of things that take a byte or more each. It
 // is never more than the unread bytes, so it is safe to allocate by.
 func (r *Reader) Len() int {
 	n := r.Uint()
-	if n > uint64(len(r.rest)) {
+	if n > uint64(len(r.buf)-r.at) {
 		r.Fail(ErrDamaged)
 		return 0
 	}
@@ -165,25 +151,3 @@ func (r *Reader) Bytes() []byte { return r.Raw(r.Len()) }
 
 // Text reads a byte string into a copy.
 func (r *Reader) Text() string { return string(r.Bytes()) }
-
-// Decimal reads a decimal.
-func (r *Reader) Decimal() decimal.Decimal {
-	d, n := decimal.ReadPacked(r.rest)
-	r.skip(n)
-	return d
-}
-
-// Time reads a time.
-func (r *Reader) Time() event.Time {
-	return event.Time{Sec: r.Int(), Nanos: int32(r.Int())}
-}
-
-// Event reads a packed event into e, and returns the bytes that it took.
-func (r *Reader) Event(events *event.Reader, e *event.Event) []byte {
-	n, err := events.Read(r.rest, e)
-	if err != nil {
-		r.Fail(fmt.Errorf("%w: %w", ErrDamaged, err))
-		return nil
-	}
-	return r.Raw(n)
-}

@@ -102,7 +102,8 @@ func (c *clocks) resolve(ctx context.Context, t *target, stamp spelling.Stamp) (
 		return 0, fmt.Errorf("does not exist in %s, whose clocks skip it; check --timezone", zone.Name())
 	}
 	if c.orders == nil {
-		if c.failed = c.studyOrder(ctx); c.failed != nil {
+		c.failed = c.studyOrder(ctx)
+		if c.failed != nil {
 			return 0, c.failed
 		}
 	}

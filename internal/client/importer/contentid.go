@@ -61,7 +61,8 @@ func (c *contentIDs) appendID(dst []byte, r *record, appendFields func([]byte, *
 	key := hash
 	series := xxh3.HashString(r.target.signCode)
 	key.Lo, key.Hi = key.Lo^series, key.Hi^series
-	if c.content = content; key.Lo%uint64(c.passes) != uint64(c.pass) {
+	c.content = content
+	if key.Lo%uint64(c.passes) != uint64(c.pass) {
 		return dst, false
 	}
 	if before := c.count(key); before > 0 {
@@ -77,7 +78,8 @@ func (c *contentIDs) count(key xxh3.Uint128) uint64 {
 	tag := key.Hi &^ countBits
 	at, _ := bits.Mul64(key.Lo, uint64(len(c.slots)))
 	for c.slots[at] != 0 && c.slots[at]&^countBits != tag {
-		if at++; at == uint64(len(c.slots)) {
+		at++
+		if at == uint64(len(c.slots)) {
 			at = 0
 		}
 	}

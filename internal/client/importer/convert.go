@@ -148,7 +148,8 @@ func (c *converter) convert(ctx context.Context, row *tabular.Row) (err error) {
 	if c.object, err = c.fields.appendObject(c.object[:0], row, &r.Event); err != nil {
 		return err
 	}
-	if r.Fields = c.object; len(r.Fields) > event.MaxBytes {
+	r.Fields = c.object
+	if len(r.Fields) > event.MaxBytes {
 		return fmt.Errorf("has %d bytes of fields; the limit for an event is %d", len(r.Fields), event.MaxBytes)
 	}
 	return c.readID(row)
@@ -337,7 +338,8 @@ func (c *converter) readID(row *tabular.Row) error {
 	id := c.idBuffer[:0]
 	if c.id == nil {
 		var wanted bool
-		if id, wanted = c.contents.appendID(id, &c.record, c.fields.appendContent, row); !wanted {
+		id, wanted = c.contents.appendID(id, &c.record, c.fields.appendContent, row)
+		if !wanted {
 			return errElsewhere
 		}
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/rollupd/rollupd/internal/base/packed"
 	"github.com/rollupd/rollupd/internal/core/calendar"
 	"github.com/rollupd/rollupd/internal/core/event"
 	"github.com/rollupd/rollupd/sdk/client"
@@ -62,11 +63,11 @@ func (c *copies) add(at origin, sc *scope, e *event.Event) error {
 	if at.file != nil {
 		file = at.file.index + 1
 	}
-	c.record = c.record[:0]
+	w := packed.Writer{Buf: c.record[:0]}
 	for _, n := range [...]int64{int64(sc.index), int64(file), int64(at.line), at.row} {
-		c.record = binary.AppendVarint(c.record, n)
+		w.Int(n)
 	}
-	c.record = e.AppendPacked(c.record)
+	c.record = e.AppendPacked(w.Buf)
 	return c.piles.add(xxh3.Hash(c.keyOf(sc, e)), c.record)
 }
 
@@ -78,22 +79,16 @@ func gather[State any](ctx context.Context, c *copies, visit func(*State, *copyO
 	var inOrder []*State
 	states := map[string]*State{}
 	return c.each(ctx, func(records []byte) error {
-		for len(records) > 0 {
-			next := func() int64 {
-				n, size := binary.Varint(records)
-				records = records[size:]
-				return n
-			}
-			one := &copyOf{scope: c.source.scopes[next()]}
-			if file := next(); file > 0 {
+		for r := packed.NewReader(records); r.More(); {
+			one := &copyOf{scope: c.source.scopes[r.Int()]}
+			if file := r.Int(); file > 0 {
 				one.file = c.source.files[file-1]
 			}
-			one.line, one.row = int(next()), next()
-			size, err := reader.Read(records, &one.Event)
-			if err != nil {
-				return fmt.Errorf("read back a temporary file: %w", err)
+			one.line, one.row = int(r.Int()), r.Int()
+			reader.Read(r, &one.Event)
+			if r.Err() != nil {
+				return fmt.Errorf("read back a temporary file: %w", r.Err())
 			}
-			records = records[size:]
 			key := c.keyOf(one.scope, &one.Event)
 			state := states[string(key)]
 			if state == nil {

@@ -83,7 +83,8 @@ func (f *file) planFields() fieldPlan {
 			if !ordinary && (!used || c.Nested) && (len(f.id) < 2 || !slices.Contains(f.id, column)) {
 				continue
 			}
-			if name = c.Name; used && !f.eventForm && f.exact(wanted) == none {
+			name = c.Name
+			if used && !f.eventForm && f.exact(wanted) == none {
 				name = wanted
 			}
 			for taken[name] {

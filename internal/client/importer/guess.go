@@ -16,7 +16,8 @@ func (f *file) mostly(column int, test func(cell string) bool) bool {
 	for i := range f.table.Sample {
 		row := &f.table.Sample[i]
 		if cell := row.Cell(column); !spelling.IsBlank(cell) && row.Problem == nil && (row.Filled() > 1 || len(f.table.Columns) == 1) {
-			if filled++; test(cell) {
+			filled++
+			if test(cell) {
 				passed++
 			}
 		}

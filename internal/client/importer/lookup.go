@@ -31,7 +31,8 @@ func lookUp(ctx context.Context, server *client.Client, signCodes []string) (map
 				known[series.SignCode] = series
 			}
 		}
-		if q.Cursor = page.Next; err != nil || q.Cursor == "" {
+		q.Cursor = page.Next
+		if err != nil || q.Cursor == "" {
 			return known, err
 		}
 	}

@@ -115,7 +115,8 @@ func (o *rowOrder) next() occurrence {
 		o.streak = 0
 	}
 	r, row := o.runs[o.askedRuns], o.askedRows
-	if o.askedRows++; o.askedRows == r.rows {
+	o.askedRows++
+	if o.askedRows == r.rows {
 		o.askedRuns, o.askedRows = o.askedRuns+1, 0
 	}
 	direction := o.direction()

@@ -112,7 +112,8 @@ func (s *Source) prepareSeries(ctx context.Context, server *client.Client, resul
 			if known[signCode], err = server.PutSeries(ctx, signCode, patch); err != nil {
 				return nil, fmt.Errorf("define the series %s: %w", signCode, err)
 			}
-			if created++; created == 1 {
+			created++
+			if created == 1 {
 				result.Notes = append(result.Notes, fmt.Sprintf("New series follow the calendar of %s.", known[signCode].Timezone))
 			}
 		}
@@ -167,7 +168,8 @@ func (r *Result) settle(change wire.Series, lateRejects int64) {
 		left -= n
 		return n
 	}
-	if lateRejects = take(lateRejects); lateRejects > 0 {
+	lateRejects = take(lateRejects)
+	if lateRejects > 0 {
 		r.Accepted, r.Rejected = r.Accepted-lateRejects, r.Rejected+lateRejects
 		r.Notes = append(r.Notes, "Some rows were rejected after they were sent; rollupd events rejects lists them.")
 	}

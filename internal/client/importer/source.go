@@ -75,7 +75,8 @@ func (f Flags) Check() (Settings, error) {
 
 func (s *Settings) addMapping(entry string) error {
 	field, column, ok := strings.Cut(entry, "=")
-	if field = strings.TrimSpace(field); !ok || field == "" || !utf8.ValidString(field) {
+	field = strings.TrimSpace(field)
+	if !ok || field == "" || !utf8.ValidString(field) {
 		return fmt.Errorf("%q is not FIELD=COLUMN, as in value=price", entry)
 	}
 	for _, role := range roles {

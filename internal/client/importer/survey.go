@@ -46,7 +46,8 @@ func (f *file) survey(ctx context.Context, ids *piles) error {
 	f.targets = map[string]*target{}
 
 	err := f.table.Each(ctx, func(row *tabular.Row) error {
-		if f.rows++; row.Problem != nil || !hasDigit(row.Cell(f.date[0])) {
+		f.rows++
+		if row.Problem != nil || !hasDigit(row.Cell(f.date[0])) {
 			return nil
 		}
 		if len(f.date) == 1 {
@@ -170,7 +171,8 @@ func (f *file) findUnit() {
 	for i := range f.table.Sample {
 		n, ok := spelling.SplitNumber(f.table.Sample[i].Cell(f.value))
 		if ok && (n.Unit != "" || !n.IsZero()) {
-			if votes[n.Unit]++; votes[n.Unit] > votes[f.unit.Unit] {
+			votes[n.Unit]++
+			if votes[n.Unit] > votes[f.unit.Unit] {
 				f.unit = n
 			}
 		}

@@ -93,7 +93,8 @@ func (f *file) inZone(row *tabular.Row, stamp spelling.Stamp) (spelling.Stamp, e
 	}
 	zone, ok := f.zonesRead[cell]
 	if !ok {
-		if zone, ok = spelling.ParseZone(cell); !ok {
+		zone, ok = spelling.ParseZone(cell)
+		if !ok {
 			return stamp, fmt.Errorf("is in %s, which is no zone such as Europe/Berlin or +02:00; mend it, or ignore the column with --map timezone=", quote(cell))
 		}
 		if f.zonesRead == nil || len(f.zonesRead) == remembered {

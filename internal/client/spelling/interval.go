@@ -61,7 +61,8 @@ func scanInterval(before, after string) (start, end pieces, isInterval bool) {
 		start = start.completedBy(end)
 	case ok && (end.hasDate() && start.hasDate() || end.isMonth() && start.isMonth()):
 	case start.hasDate() && start.hasClock:
-		if end, ok = scanTime("1970-01-01 " + after); !ok {
+		end, ok = scanTime("1970-01-01 " + after)
+		if !ok {
 			return start, end, false
 		}
 	default: // such as a date, a dash and its time of day

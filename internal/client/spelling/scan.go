@@ -155,7 +155,8 @@ func (p *pieces) readWord(text string) (rest string, ok bool) {
 	switch {
 	case word == "am" || word == "pm":
 		ok, p.hasMeridiem = p.hasClock && p.hour >= 1 && p.hour <= 12, true
-		if p.hour %= 12; word == "pm" {
+		p.hour %= 12
+		if word == "pm" {
 			p.hour += 12
 		}
 		return rest, ok

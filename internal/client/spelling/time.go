@@ -104,7 +104,8 @@ func (f TimeFormat) Parse(cell string) (Stamp, error) {
 		}
 	}
 	if numeric := numericKind(cell); numeric != "" {
-		if numeric = cmp.Or(f.numeric, numeric); numeric != compact || len(cell) < 8 {
+		numeric = cmp.Or(f.numeric, numeric)
+		if numeric != compact || len(cell) < 8 {
 			return f.parseNumber(numeric, cell)
 		}
 	}
@@ -228,7 +229,8 @@ func (p pieces) stamp(order string) (Stamp, error) {
 	}
 	year := atoi(yearText)
 	if len(yearText) == 2 {
-		if year += 2000; year >= 2069 { // as POSIX has it
+		year += 2000
+		if year >= 2069 { // as POSIX has it
 			year -= 100
 		}
 	}

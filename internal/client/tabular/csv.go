@@ -68,7 +68,8 @@ func findDelimiter(head []byte) (rune, error) {
 				break
 			}
 			if width := len(cells); width > 1 && tidy(cells) {
-				if rowsOfWidth[width]++; rowsOfWidth[width] > rowsOfWidth[usual] {
+				rowsOfWidth[width]++
+				if rowsOfWidth[width] > rowsOfWidth[usual] {
 					usual = width
 				}
 				if slices.ContainsFunc(cells, spelling.LooksLikeTime) {
@@ -100,7 +101,8 @@ func (t *Table) openExport() error {
 				return nil
 			}
 			row := members.start(record.Line)
-			if row.Problem = record.Problem; len(record.Cells) != len(export.EventColumns) {
+			row.Problem = record.Problem
+			if len(record.Cells) != len(export.EventColumns) {
 				row.Problem = fmt.Errorf("has %d cells where the header has %d", len(record.Cells), len(export.EventColumns))
 				return yield(row)
 			}

@@ -109,7 +109,8 @@ func usualWidth(rows []Row) (usual int) {
 	seen := map[int]int{}
 	for _, row := range rows {
 		width := len(row.Cells)
-		if seen[width]++; seen[width] > seen[usual] || seen[width] == seen[usual] && width > usual {
+		seen[width]++
+		if seen[width] > seen[usual] || seen[width] == seen[usual] && width > usual {
 			usual = width
 		}
 	}

@@ -157,8 +157,9 @@ func (in *input) head(encodingName string) ([]byte, error) {
 	if bytes.Count(head, []byte{0})*3 > len(head) {
 		return nil, errors.New("is not UTF-8 text; if it is UTF-16, add --encoding utf-16le or utf-16be")
 	}
-	if in.oldMac = bytes.Count(head, []byte{'\r'}) > 0 && !bytes.Contains(head, []byte("\r\n")) &&
-		bytes.Count(head, []byte{'\r'}) >= bytes.Count(head, []byte{'\n'}); in.oldMac {
+	in.oldMac = bytes.Count(head, []byte{'\r'}) > 0 && !bytes.Contains(head, []byte("\r\n")) &&
+		bytes.Count(head, []byte{'\r'}) >= bytes.Count(head, []byte{'\n'})
+	if in.oldMac {
 		replaceReturns(head)
 	}
 	return head, nil

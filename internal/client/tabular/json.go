@@ -41,7 +41,8 @@ func (t *Table) openJSON(head []byte) error {
 			}
 			row := members.start(line)
 			if bytes.Contains(object, []byte(`"specversion"`)) {
-				if object, row.Problem = flattenCloudEvent(object); row.Problem != nil {
+				object, row.Problem = flattenCloudEvent(object)
+				if row.Problem != nil {
 					return yield(row)
 				}
 			}
@@ -208,7 +209,8 @@ func (m *memberReader) start(line int) *Row {
 func (m *memberReader) set(name string, kind Kind, text string) {
 	at, known := m.columns[name]
 	if !known {
-		if at = len(m.columns); at == maxColumns {
+		at = len(m.columns)
+		if at == maxColumns {
 			m.row.Problem = fmt.Errorf("brings the file to more than %d different member names", maxColumns)
 			return
 		}

@@ -183,7 +183,8 @@ func (t *Table) Close() error {
 func (t *Table) Each(ctx context.Context, yield func(*Row) error) error {
 	rows := 0
 	return t.read(func(row *Row) error {
-		if rows++; rows%1024 == 1 && ctx.Err() != nil {
+		rows++
+		if rows%1024 == 1 && ctx.Err() != nil {
 			return ctx.Err()
 		}
 		if row.Line <= t.headerLine {

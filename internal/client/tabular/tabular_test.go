@@ -23,7 +23,8 @@ func TestRowsAreThoseOfEncodingCSV(t *testing.T) {
 		require.NoError(rt, w.Write([]string{"day", "a", "b"}))
 		for _, cells := range rapid.SliceOfN(rapid.SliceOfN(cell, 2, 2), 1, 100).Draw(rt, "rows") {
 			require.NoError(rt, w.Write(append([]string{"2024-03-04"}, cells...)))
-			if w.Flush(); rapid.Bool().Draw(rt, "blank line") {
+			w.Flush()
+			if rapid.Bool().Draw(rt, "blank line") {
 				text.WriteString("\n")
 			}
 		}

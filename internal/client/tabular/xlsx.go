@@ -132,7 +132,8 @@ func openSheet(book *excelize.File, name string) (*sheet, error) {
 		for column, cell := range row.Cells {
 			if _, isNumber := spelling.Serial(cell, false); isNumber && found {
 				s.logical[column] = s.logical[column] || shown[at].Cell(column) == "TRUE" || shown[at].Cell(column) == "FALSE"
-				if votes[column]--; showsAsDate(cell, shown[at].Cell(column)) {
+				votes[column]--
+				if showsAsDate(cell, shown[at].Cell(column)) {
 					votes[column] += 2
 				}
 			}

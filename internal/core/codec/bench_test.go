@@ -13,20 +13,20 @@ import (
 
 func BenchmarkBodyToLedger(b *testing.B) {
 	random, body := rand.NewChaCha8([32]byte{}), codec.NewBody(0)
-	for i := range int64(codec.MaxLedgerEntries) {
+	for i := range int64(codec.MaxBlockPostings) {
 		var uuid [16]byte
 		_, _ = random.Read(uuid[:])
-		body.AddEntry(&event.Event{
+		body.AddPosting(&event.Event{
 			ID: event.AppendUUID(nil, uuid[:], 1), Time: event.TimeOfMillis(1728658311000 + 27*i/5), Arrival: 1728658311000 + i/1000,
 			ValueKind: event.Number, Value: decimal.FromInt(int64(random.Uint64() % 100_000)),
 		}, nil)
 	}
-	var writer codec.LedgerWriter
+	var writer codec.BlockWriter
 	b.ReportAllocs()
 	for b.Loop() {
 		writer.Reset(0)
 		_, err := codec.ReadBody(body.Bytes(), writer.Add)
 		require.NoError(b, err)
 	}
-	b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*codec.MaxLedgerEntries), "ns/event")
+	b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*codec.MaxBlockPostings), "ns/event")
 }

@@ -13,18 +13,18 @@ import (
 	"github.com/rollupd/rollupd/internal/core/event"
 )
 
-// A ledger block is its format, a compression flag, the entry count, the UUIDs
+// A ledger block is its format, a compression flag, the posting count, the UUIDs
 // (which do not compress), the other columns, and a CRC32C of all that:
 //
 //	ids    a UUID form, or 0 and the id
-//	times  the differences from the entry before, in ms: timestamp, arrival
+//	times  the differences from the posting before, in ms: timestamp, arrival
 //	rest   the packed event, with no id and no whole milliseconds
-const ledgerFormat = 1
+const blockFormat = 1
 
 // Bounds of a ledger block. Finding one event decodes one block.
 const (
-	MaxLedgerEntries = 8192
-	MaxLedgerBytes   = 1 << 20
+	MaxBlockPostings = 8192
+	MaxBlockBytes    = 1 << 20
 	// Below this, compression gains too little to pay for starting it.
 	minCompressed = 512
 )
@@ -33,15 +33,15 @@ var (
 	castagnoli = crc32.MakeTable(crc32.Castagnoli)
 	// Both constructors fail only on a wrong option.
 	compressor, _ = zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderCRC(false),
-		zstd.WithWindowSize(MaxLedgerBytes), zstd.WithEncoderConcurrency(2), zstd.WithAllLitEntropyCompression(true))
-	decompressor, _ = zstd.NewReader(nil, zstd.WithDecoderMaxMemory(4*MaxLedgerBytes))
+		zstd.WithWindowSize(MaxBlockBytes), zstd.WithEncoderConcurrency(2), zstd.WithAllLitEntropyCompression(true))
+	decompressor, _ = zstd.NewReader(nil, zstd.WithDecoderMaxMemory(4*MaxBlockBytes))
 )
 
 // Extent describes a ledger block without its content.
 type Extent struct {
-	// Position is the number of entries before it in the series' ledger.
+	// Position is the number of postings before it in the series' ledger.
 	Position int64
-	Entries  int
+	Postings int
 	// Corrections counts its withdrawals and its events with a revision.
 	Corrections int
 	// Times are in Unix seconds and arrivals in Unix ms; all are inclusive.
@@ -49,10 +49,10 @@ type Extent struct {
 	Bytes                                    int
 }
 
-// Ledger is a block as SQL stores it.
-type Ledger struct {
+// Block is a run of postings as SQL stores it.
+type Block struct {
 	Extent
-	// Index has an IDHash for each entry, and then a CRC32C.
+	// Index has an IDHash for each posting, and then a CRC32C.
 	Index []byte
 	Data  []byte
 }
@@ -74,9 +74,9 @@ func Unseal(sealed []byte) ([]byte, error) {
 	return sealed[:end], nil
 }
 
-// LedgerWriter cuts a run of entries into blocks.
-type LedgerWriter struct {
-	blocks                  []Ledger
+// BlockWriter cuts a run of postings into blocks.
+type BlockWriter struct {
+	blocks                  []Block
 	open                    Extent
 	index                   []byte
 	uuids, ids, times, rest packed.Writer
@@ -87,12 +87,12 @@ type LedgerWriter struct {
 }
 
 // Reset starts a run at a position in the ledger, and keeps the buffers.
-func (w *LedgerWriter) Reset(position int64) {
+func (w *BlockWriter) Reset(position int64) {
 	w.blocks = nil
 	w.begin(position)
 }
 
-func (w *LedgerWriter) begin(position int64) {
+func (w *BlockWriter) begin(position int64) {
 	w.open = Extent{Position: position, MinTime: math.MaxInt64, MaxTime: math.MinInt64, MinArrival: math.MaxInt64, MaxArrival: math.MinInt64}
 	w.index, w.millis, w.arrival = w.index[:0], 0, 0
 	for _, column := range [...]*packed.Writer{&w.uuids, &w.ids, &w.times, &w.rest} {
@@ -100,8 +100,8 @@ func (w *LedgerWriter) begin(position int64) {
 	}
 }
 
-// Add appends an entry.
-func (w *LedgerWriter) Add(e *event.Event) {
+// Add appends a posting.
+func (w *BlockWriter) Add(e *event.Event) {
 	w.index = binary.LittleEndian.AppendUint32(w.index, IDHash(e.ID))
 	var uuid [16]byte
 	form, isUUID := event.PackUUID(&uuid, e.ID)
@@ -118,18 +118,18 @@ func (w *LedgerWriter) Add(e *event.Event) {
 	w.rest.Buf = e.AppendRemainder(w.rest.Buf)
 
 	x := &w.open
-	x.Entries++
+	x.Postings++
 	if e.Kind != event.Counted || e.Revision > 0 {
 		x.Corrections++
 	}
 	x.MinTime, x.MaxTime = min(x.MinTime, e.Time.Sec), max(x.MaxTime, e.Time.Sec)
 	x.MinArrival, x.MaxArrival = min(x.MinArrival, e.Arrival), max(x.MaxArrival, e.Arrival)
-	if x.Entries == MaxLedgerEntries || len(w.ids.Buf)+len(w.rest.Buf) >= MaxLedgerBytes {
+	if x.Postings == MaxBlockPostings || len(w.ids.Buf)+len(w.rest.Buf) >= MaxBlockBytes {
 		w.cut()
 	}
 }
 
-func (w *LedgerWriter) cut() {
+func (w *BlockWriter) cut() {
 	columns := &w.columns
 	columns.Buf = columns.Buf[:0]
 	columns.Bytes(w.ids.Buf)
@@ -142,44 +142,44 @@ func (w *LedgerWriter) cut() {
 	}
 
 	data := packed.Writer{Buf: make([]byte, 0, len(w.uuids.Buf)+len(stored)+32)}
-	data.Byte(ledgerFormat)
+	data.Byte(blockFormat)
 	data.Bool(compress)
-	data.Len(w.open.Entries)
+	data.Len(w.open.Postings)
 	data.Bytes(w.uuids.Buf)
 	data.Raw(stored)
 	index := append(make([]byte, 0, len(w.index)+crc32.Size), w.index...)
-	cut := Ledger{Extent: w.open, Index: seal(index), Data: seal(data.Buf)}
+	cut := Block{Extent: w.open, Index: seal(index), Data: seal(data.Buf)}
 	cut.Bytes = len(cut.Index) + len(cut.Data)
 	w.blocks = append(w.blocks, cut)
-	w.begin(cut.Position + int64(cut.Entries))
+	w.begin(cut.Position + int64(cut.Postings))
 }
 
 // Blocks ends the run and returns its blocks.
-func (w *LedgerWriter) Blocks() []Ledger {
-	if w.open.Entries > 0 {
+func (w *BlockWriter) Blocks() []Block {
+	if w.open.Postings > 0 {
 		w.cut()
 	}
 	return w.blocks
 }
 
-// LedgerReader decodes blocks, and uses its memory again for each.
-type LedgerReader struct {
-	entries      []event.Event
+// BlockReader decodes blocks, and uses its memory again for each.
+type BlockReader struct {
+	postings     []event.Event
 	columns, ids []byte
 }
 
-// Read returns a block's entries. They are valid until the next call, and may
+// Read returns a block's postings. They are valid until the next call, and may
 // point into data.
-func (l *LedgerReader) Read(data []byte) ([]event.Event, error) {
+func (l *BlockReader) Read(data []byte) ([]event.Event, error) {
 	data, err := Unseal(data)
 	if err != nil {
 		return nil, err
 	}
 	r := packed.NewReader(data)
-	r.Version(ledgerFormat)
+	r.Version(blockFormat)
 	compressed, count := r.Bool(), r.Uint()
 	uuids, columns := packed.NewReader(r.Bytes()), r.Rest()
-	if count > MaxLedgerEntries {
+	if count > MaxBlockPostings {
 		r.Fail(packed.ErrDamaged)
 	}
 	if r.Err() != nil {
@@ -191,22 +191,22 @@ func (l *LedgerReader) Read(data []byte) ([]event.Event, error) {
 		}
 		columns = l.columns
 	}
-	if cap(l.entries) < int(count) {
+	if cap(l.postings) < int(count) {
 		const longestUUID = 36
-		l.entries, l.ids = make([]event.Event, count), make([]byte, 0, count*longestUUID)
+		l.postings, l.ids = make([]event.Event, count), make([]byte, 0, count*longestUUID)
 	}
-	entries := l.entries[:count]
-	return entries, l.readColumns(entries, uuids, packed.NewReader(columns))
+	postings := l.postings[:count]
+	return postings, l.readColumns(postings, uuids, packed.NewReader(columns))
 }
 
-func (l *LedgerReader) readColumns(entries []event.Event, uuids, rest *packed.Reader) error {
+func (l *BlockReader) readColumns(postings []event.Event, uuids, rest *packed.Reader) error {
 	ids, times := packed.NewReader(rest.Bytes()), packed.NewReader(rest.Bytes())
 	spelled := l.ids
 	var millis, arrival int64
 	var events event.Reader
-	for i := range entries {
-		e := &entries[i]
-		rest.Event(&events, e)
+	for i := range postings {
+		e := &postings[i]
+		events.Read(rest, e)
 		if form := ids.Byte(); form == 0 {
 			e.ID = ids.Bytes()
 		} else if uuid := uuids.Raw(16); uuid != nil && form <= event.UUIDForms {

@@ -1,5 +1,5 @@
-// Package block holds the formats that events travel and rest in: chunks in
-// the journal and the streams, blocks in Redis, and the ledger's rows in SQL.
+// Package codec holds the formats that events travel and rest in: chunks in the
+// journal, parcels in the streams, receipts in Redis and blocks in SQL.
 package codec
 
 import (
@@ -11,10 +11,10 @@ import (
 
 const (
 	recordFormat = 1
-	entryFormat  = 1
+	parcelFormat = 1
 )
 
-// A chunk is small enough that a worker's slice can end near its cap.
+// A chunk is small enough that a worker's batch can end near its cap.
 const (
 	MaxChunkEvents = 1024
 	MaxChunkBytes  = 256 << 10
@@ -67,7 +67,8 @@ func EachChunk(payload []byte, visit func(Placed)) error {
 	for r.More() {
 		placed := Placed{SignCode: r.Bytes(), Offset: len(payload) - len(r.Rest())}
 		var chunk Chunk
-		if chunk.unpack(r); r.Err() == nil {
+		chunk.unpack(r)
+		if r.Err() == nil {
 			placed.Size, placed.Count = len(payload)-len(r.Rest())-placed.Offset, chunk.Count
 			visit(placed)
 		}
@@ -78,53 +79,53 @@ func EachChunk(payload []byte, visit func(Placed)) error {
 	return nil
 }
 
-// EntryField is the only field of a stream entry that a forwarder wrote. An
+// ParcelField is the only field of a stream entry that a forwarder wrote. An
 // entry of a producer has a messageId, so the two cannot be confused.
-const EntryField = "rollupd:chunks"
+const ParcelField = "rollupd:chunks"
 
-// Entry is a stream entry that carries chunks of one journal.
-type Entry struct {
+// Parcel is a stream entry that carries chunks of one journal.
+type Parcel struct {
 	Journal uint64
 	// Previous is the unreleased chunk that the journal sent before these, or 0.
 	Previous uint64
 	Chunks   []Chunk
 }
 
-// EntryWriter builds an entry from chunks as they lie in the journal.
-type EntryWriter struct{ w packed.Writer }
+// ParcelWriter builds a parcel from chunks as they lie in the journal.
+type ParcelWriter struct{ w packed.Writer }
 
-// NewEntryWriter starts an entry for so many chunks, of size bytes in all.
-func NewEntryWriter(journal, previous uint64, chunks, size int) *EntryWriter {
+// NewParcelWriter starts a parcel for so many chunks, of size bytes in all.
+func NewParcelWriter(journal, previous uint64, chunks, size int) *ParcelWriter {
 	// The buffer must never move, since the rooms that Chunk returns point into it.
-	e := &EntryWriter{packed.Writer{Buf: make([]byte, 0, size+(chunks+2)*binary.MaxVarintLen64)}}
-	e.w.Byte(entryFormat)
+	e := &ParcelWriter{packed.Writer{Buf: make([]byte, 0, size+(chunks+2)*binary.MaxVarintLen64)}}
+	e.w.Byte(parcelFormat)
 	e.w.Fixed(journal)
 	e.w.Uint(previous)
 	return e
 }
 
 // Chunk adds a chunk, and returns the room to read its bytes into.
-func (e *EntryWriter) Chunk(pos uint64, size int) []byte {
+func (e *ParcelWriter) Chunk(pos uint64, size int) []byte {
 	e.w.Uint(pos)
 	e.w.Buf = e.w.Buf[:len(e.w.Buf)+size]
 	return e.w.Buf[len(e.w.Buf)-size:]
 }
 
-// Bytes returns the value of EntryField.
-func (e *EntryWriter) Bytes() []byte { return e.w.Buf }
+// Bytes returns the value of ParcelField.
+func (e *ParcelWriter) Bytes() []byte { return e.w.Buf }
 
-// DecodeEntry reads the value of EntryField.
-func DecodeEntry(data []byte) (Entry, error) {
+// DecodeParcel reads the value of ParcelField.
+func DecodeParcel(data []byte) (Parcel, error) {
 	r := packed.NewReader(data)
-	r.Version(entryFormat)
-	entry := Entry{Journal: r.Fixed(), Previous: r.Uint()}
+	r.Version(parcelFormat)
+	parcel := Parcel{Journal: r.Fixed(), Previous: r.Uint()}
 	for r.More() {
 		chunk := Chunk{Pos: r.Uint()}
 		chunk.unpack(r)
-		entry.Chunks = append(entry.Chunks, chunk)
+		parcel.Chunks = append(parcel.Chunks, chunk)
 	}
 	if err := r.Err(); err != nil {
-		return Entry{}, fmt.Errorf("read a stream entry: %w", err)
+		return Parcel{}, fmt.Errorf("read a stream entry: %w", err)
 	}
-	return entry, nil
+	return parcel, nil
 }

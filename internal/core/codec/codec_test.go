@@ -41,8 +41,8 @@ func variedEvents(n int) []event.Event {
 	return events
 }
 
-func ledgerOf(events []event.Event) []Ledger {
-	var writer LedgerWriter
+func ledgerOf(events []event.Event) []Block {
+	var writer BlockWriter
 	writer.Reset(5)
 	for i := range events {
 		writer.Add(&events[i])
@@ -51,19 +51,19 @@ func ledgerOf(events []event.Event) []Ledger {
 }
 
 func TestLedgerBlocksGiveBackEveryEntryWithinTheirExtents(t *testing.T) {
-	for _, n := range []int{1, 3, 200, MaxLedgerEntries, 2*MaxLedgerEntries + 1} {
+	for _, n := range []int{1, 3, 200, MaxBlockPostings, 2*MaxBlockPostings + 1} {
 		events, position := variedEvents(n), int64(5)
-		var reader LedgerReader
+		var reader BlockReader
 		for _, b := range ledgerOf(events) {
 			entries, err := reader.Read(b.Data)
 			require.NoError(t, err)
 			require.Equal(t, position, b.Position)
-			require.LessOrEqual(t, b.Entries, MaxLedgerEntries)
-			require.Equal(t, events[:b.Entries], entries)
+			require.LessOrEqual(t, b.Postings, MaxBlockPostings)
+			require.Equal(t, events[:b.Postings], entries)
 			for _, e := range entries {
 				require.True(t, b.MinTime <= e.Time.Sec && e.Time.Sec <= b.MaxTime && b.MinArrival <= e.Arrival && e.Arrival <= b.MaxArrival)
 			}
-			events, position = events[b.Entries:], position+int64(b.Entries)
+			events, position = events[b.Postings:], position+int64(b.Postings)
 		}
 		require.Empty(t, events)
 	}
@@ -71,7 +71,7 @@ func TestLedgerBlocksGiveBackEveryEntryWithinTheirExtents(t *testing.T) {
 
 func TestAnyChangedOrMissingByteOfALedgerBlockIsNoticed(t *testing.T) {
 	data := ledgerOf(variedEvents(40))[0].Data
-	var reader LedgerReader
+	var reader BlockReader
 	for i := range data {
 		changed := bytes.Clone(data)
 		changed[i] ^= 0x10
@@ -83,7 +83,7 @@ func TestAnyChangedOrMissingByteOfALedgerBlockIsNoticed(t *testing.T) {
 }
 
 func TestLedgerBlockOfANewerFormatIsToldFromADamagedOne(t *testing.T) {
-	_, err := new(LedgerReader).Read(seal([]byte{ledgerFormat + 1, 0, 0, 0}))
+	_, err := new(BlockReader).Read(seal([]byte{blockFormat + 1, 0, 0, 0}))
 	require.ErrorIs(t, err, packed.ErrNewerFormat)
 }
 
@@ -96,11 +96,11 @@ func FuzzLedger(f *testing.F) {
 		f.Add(data)
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		entries, err := new(LedgerReader).Read(seal(bytes.Clone(data)))
+		entries, err := new(BlockReader).Read(seal(bytes.Clone(data)))
 		if err != nil || len(entries) == 0 {
 			return
 		}
-		again, err := new(LedgerReader).Read(ledgerOf(entries)[0].Data)
+		again, err := new(BlockReader).Read(ledgerOf(entries)[0].Data)
 		require.NoError(t, err)
 		for i := range again {
 			require.Equal(t, entries[i].AppendPacked(nil), again[i].AppendPacked(nil))
@@ -114,17 +114,17 @@ func FuzzRedisFormats(f *testing.F) {
 	logic, err := stats.Compile(series.Shape{Timezone: "UTC", LogicType: "product"}, calendar.Host, nil)
 	require.NoError(f, err)
 	e, body, state := variedEvents(1)[0], NewBody(0), &series.State{Tally: series.Tally{Marks: []series.Mark{{Journal: 1, Pos: 2}}}}
-	body.AddEntry(&e, nil)
+	body.AddPosting(&e, nil)
 	body.AddReject(Reject{MessageID: "m", Reason: "why"})
 	var record Record
 	record.Reset()
 	record.Add("s", Chunk{Count: 1, Events: e.AppendPacked(nil)})
 	head := EncodeHead(1, state, 2, stats.Change{Add: stats.Cells{{Start: 3600}: {Count: 1, Valued: 1}}})
-	for _, seed := range [][]byte{body.Bytes(), record.Bytes(), head, state.Encode(), NewEntryWriter(1, 0, 0, 0).Bytes()} {
+	for _, seed := range [][]byte{body.Bytes(), record.Bytes(), head, state.Encode(), NewParcelWriter(1, 0, 0, 0).Bytes()} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		_, entryErr := DecodeEntry(data)
+		_, entryErr := DecodeParcel(data)
 		_, bodyErr := ReadBody(data, func(*event.Event) {})
 		_, stateErr := series.DecodeState(data)
 		head, headErr := DecodeHead(data)

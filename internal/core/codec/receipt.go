@@ -9,13 +9,13 @@ import (
 	"github.com/rollupd/rollupd/internal/core/stats"
 )
 
-const countedFormat = 1
+const receiptFormat = 1
 
 // Head is the small half of what one apply leaves in Redis for the checkpoint.
 // Queries read heads and leave the bodies alone.
 type Head struct {
 	series.Checkpoint
-	// Previous is the token of the block before.
+	// Previous is the token of the receipt before.
 	Previous int64
 	Cursor   series.StreamID
 	// CountedAt is in Unix seconds.
@@ -41,11 +41,11 @@ func Token(token int64) []byte {
 	return w.Buf
 }
 
-// EncodeHead returns the head of the block that led from the previous token to state.
+// EncodeHead returns the head of the receipt that led from the previous token to state.
 func EncodeHead(previous int64, state *series.State, countedAt int64, change stats.Change) []byte {
 	w := packed.Writer{Buf: make([]byte, 0, 160+128*(len(change.Add)+len(change.Set)))}
 	w.Fixed(uint64(state.Token))
-	w.Byte(countedFormat)
+	w.Byte(receiptFormat)
 	w.Int(state.Seq)
 	w.Fixed(uint64(previous))
 	w.Uint(state.Cursor.Millis)
@@ -61,14 +61,14 @@ func DecodeHead(data []byte) (Head, error) {
 	var h Head
 	r := packed.NewReader(data)
 	h.Token = int64(r.Fixed())
-	r.Version(countedFormat)
+	r.Version(receiptFormat)
 	h.Seq, h.Previous = r.Int(), int64(r.Fixed())
 	h.Cursor = series.StreamID{Millis: r.Uint(), Seq: r.Uint()}
 	h.CountedAt = r.Int()
 	h.Tally.Unpack(r)
 	h.Change = r.Rest()
 	if err := r.Err(); err != nil {
-		return h, fmt.Errorf("read a block in Redis: %w", err)
+		return h, fmt.Errorf("read a receipt in Redis: %w", err)
 	}
 	return h, nil
 }
@@ -85,7 +85,7 @@ type Reject struct {
 	Journal, Pos, Index uint64
 }
 
-// Body is the other half: the block's ledger entries and rejects.
+// Body is the other half: the receipt's postings and rejects.
 type Body struct {
 	w       packed.Writer
 	arrival int64
@@ -98,11 +98,11 @@ const (
 
 // NewBody returns an empty body with room for about size bytes.
 func NewBody(size int) *Body {
-	return &Body{w: packed.Writer{Buf: append(make([]byte, 0, size), countedFormat)}}
+	return &Body{w: packed.Writer{Buf: append(make([]byte, 0, size), receiptFormat)}}
 }
 
-// AddEntry appends a ledger entry. raw is e's packed form, if the caller has it.
-func (b *Body) AddEntry(e *event.Event, raw []byte) {
+// AddPosting appends a posting. raw is e's packed form, if the caller has it.
+func (b *Body) AddPosting(e *event.Event, raw []byte) {
 	b.w.Byte(bodyEvent)
 	b.w.Int(e.Arrival - b.arrival)
 	b.arrival = e.Arrival
@@ -128,11 +128,11 @@ func (b *Body) AddReject(reject Reject) {
 // Bytes returns the body as Redis stores it.
 func (b *Body) Bytes() []byte { return b.w.Buf }
 
-// ReadBody calls entry for each ledger entry, which is valid only during the
+// ReadBody calls posting for each posting, which is valid only during the
 // call, and returns the rejects.
-func ReadBody(data []byte, entry func(*event.Event)) ([]Reject, error) {
+func ReadBody(data []byte, posting func(*event.Event)) ([]Reject, error) {
 	r := packed.NewReader(data)
-	r.Version(countedFormat)
+	r.Version(receiptFormat)
 	var (
 		rejects []Reject
 		events  event.Reader
@@ -149,13 +149,14 @@ func ReadBody(data []byte, entry func(*event.Event)) ([]Reject, error) {
 		}
 		arrival += r.Int()
 		events.Reset()
-		if r.Event(&events, &e); r.Err() == nil {
+		events.Read(r, &e)
+		if r.Err() == nil {
 			e.Arrival = arrival
-			entry(&e)
+			posting(&e)
 		}
 	}
 	if err := r.Err(); err != nil {
-		return nil, fmt.Errorf("read a block in Redis: %w", err)
+		return nil, fmt.Errorf("read a receipt in Redis: %w", err)
 	}
 	return rejects, nil
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
+	"github.com/rollupd/rollupd/internal/base/packed"
 	"github.com/rollupd/rollupd/internal/core/decimal"
 )
 
@@ -142,13 +143,14 @@ func TestArithmeticAgreesWithMathBig(t *testing.T) {
 func TestPackedFormRoundTripsAndDetectsACut(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		d := anyDecimal.Draw(t, "d")
-		packed := d.AppendPacked(nil)
-		back, n := decimal.ReadPacked(append(packed, 0xff))
-		require.Equal(t, len(packed), n)
-		require.Equal(t, d.String(), back.String())
-		for cut := range packed {
-			_, n = decimal.ReadPacked(packed[:cut])
-			require.Zero(t, n)
+		data := d.AppendPacked(nil)
+		r := packed.NewReader(append(data, 0xff))
+		require.Equal(t, d.String(), decimal.Unpack(r).String())
+		require.Equal(t, []byte{0xff}, r.Rest())
+		for cut := range data {
+			r = packed.NewReader(data[:cut])
+			decimal.Unpack(r)
+			require.ErrorIs(t, r.Err(), packed.ErrDamaged)
 		}
 	})
 	assert.Len(t, decimal.MustParse("-999.99").AppendPacked(nil), 3)
@@ -159,7 +161,7 @@ func TestPricesNeedNoAllocation(t *testing.T) {
 	assert.Zero(t, testing.AllocsPerRun(100, func() {
 		d, _ := decimal.Parse(text)
 		d, _ = d.Add(d).Mul(d).Div(decimal.FromInt(1024))
-		d, _ = decimal.ReadPacked(d.Round(2, decimal.HalfEven).AppendPacked(buffer))
+		d = decimal.Unpack(packed.NewReader(d.Round(2, decimal.HalfEven).AppendPacked(buffer)))
 		d.Append(buffer)
 	}))
 }
@@ -169,10 +171,8 @@ func FuzzParse(f *testing.F) {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if d, n := decimal.ReadPacked(data); n > 0 {
-			again, _ := decimal.ReadPacked(d.AppendPacked(nil))
-			require.Zero(t, d.Cmp(again))
-		}
+		unpacked := decimal.Unpack(packed.NewReader(data))
+		require.Zero(t, unpacked.Cmp(decimal.Unpack(packed.NewReader(unpacked.AppendPacked(nil)))))
 		d, err := decimal.Parse(data)
 		text := strings.ToLower(strings.TrimSpace(string(data)))
 		if _, exponent, _ := strings.Cut(text, "e"); err != nil || len(exponent) > 4 {

@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 
 	"github.com/cockroachdb/apd/v3"
+
+	"github.com/rollupd/rollupd/internal/base/packed"
 )
 
 // The packed form starts with a uvarint: rest<<4 | negative<<3 | tag.
@@ -37,25 +39,24 @@ func (d Decimal) AppendPacked(dst []byte) []byte {
 	return dst
 }
 
-// ReadPacked reads a number from the start of src and returns the bytes that it
-// took. n is 0 if src is cut short or malformed.
-func ReadPacked(src []byte) (d Decimal, n int) {
-	head, n := binary.Uvarint(src)
-	if n <= 0 {
-		return Decimal{}, 0
-	}
+// Pack writes d's compact form.
+func (d Decimal) Pack(w *packed.Writer) { w.Buf = d.AppendPacked(w.Buf) }
+
+// Unpack is the inverse of Pack.
+func Unpack(r *packed.Reader) Decimal {
+	head := r.Uint()
 	rest, negative := int64(head>>restShift), head&negativeBit != 0
 	if tag := int32(head & tagLong); tag != tagLong {
 		if negative {
 			rest = -rest
 		}
-		return narrow(rest, tag), n
+		return narrow(rest, tag)
 	}
-	if rest > MaxDecimals || n == len(src) || int(src[n]) >= len(src)-n {
-		return Decimal{}, 0
+	if rest > MaxDecimals {
+		r.Fail(packed.ErrDamaged)
+		return Decimal{}
 	}
-	end := n + 1 + int(src[n])
 	x := &apd.Decimal{Negative: negative, Exponent: int32(-rest)}
-	x.Coeff.SetBytes(src[n+1 : end])
-	return fromExact(x), end
+	x.Coeff.SetBytes(r.Raw(int(r.Byte())))
+	return fromExact(x)
 }

@@ -203,7 +203,8 @@ func (p *parser) readSequence(body []byte) error {
 // was read, whether one of the next lines is an object by itself.
 func isNDJSON(read, rest []byte) bool {
 	for line := range bytes.Lines(read) {
-		if line = bytes.Trim(line, whitespace); len(line) > 0 && (line[0] != '{' || line[len(line)-1] != '}') {
+		line = bytes.Trim(line, whitespace)
+		if len(line) > 0 && (line[0] != '{' || line[len(line)-1] != '}') {
 			return false
 		}
 	}
@@ -215,7 +216,8 @@ func isNDJSON(read, rest []byte) bool {
 		if line[0] == '{' && jsontext.Value(line).IsValid(lenient...) {
 			return true
 		}
-		if tried++; tried > MaxBad {
+		tried++
+		if tried > MaxBad {
 			break
 		}
 	}
@@ -282,7 +284,8 @@ func (p *parser) emitUnreadable(bad error) {
 
 func (p *parser) emit(signCode []byte, bad error) {
 	if bad != nil {
-		if p.bad++; p.bad == 1 {
+		p.bad++
+		if p.bad == 1 {
 			p.firstBad = bad
 		}
 	}

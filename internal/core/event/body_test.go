@@ -18,6 +18,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rollupd/rollupd/internal/base/fault"
+	"github.com/rollupd/rollupd/internal/base/packed"
 	"github.com/rollupd/rollupd/internal/core/event"
 )
 
@@ -226,8 +227,9 @@ func FuzzParseBody(f *testing.F) {
 				return
 			}
 			var unpacked event.Event
-			_, err := new(event.Reader).Read(e.AppendPacked(nil), &unpacked)
-			require.NoError(t, err)
+			in := packed.NewReader(e.AppendPacked(nil))
+			new(event.Reader).Read(in, &unpacked)
+			require.NoError(t, in.Err())
 			exported := string(unpacked.AppendJSON(nil, string(signCode)))
 			require.Equal(t, string(e.AppendJSON(nil, string(signCode))), exported)
 			again, err := read(exported, nil)

@@ -37,7 +37,7 @@ const (
 	Text
 )
 
-// Kind tells an event from the entries that withdraw one.
+// Kind tells an event from the postings that withdraw one.
 type Kind uint8
 
 const (
@@ -45,7 +45,7 @@ const (
 	Counted Kind = iota
 	// Void asks to void the event with this ID. Text is the reason.
 	Void
-	// Voided is a ledger entry that withdraws the earlier copy with this ID,
+	// Voided is a posting that withdraws the earlier copy with this ID,
 	// Time and Revision. Text is the reason.
 	Voided
 	// Revised is like Voided, for a copy that a higher revision replaced.

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
+	"github.com/rollupd/rollupd/internal/base/packed"
 	"github.com/rollupd/rollupd/internal/core/decimal"
 	"github.com/rollupd/rollupd/internal/core/event"
 )
@@ -76,14 +77,13 @@ func TestPackedFormRoundTripsAndDetectsACut(t *testing.T) {
 		if e.ValueKind == event.Number {
 			e.Value = decimal.FromInt(int64(rapid.Int32().Draw(t, "value")))
 		}
-		packed := e.AppendPacked(nil)
+		data := e.AppendPacked(nil)
 		var back, scratch event.Event
-		n, err := reader.Read(append(packed, 0xff), &back)
-		require.NoError(t, err)
-		require.Equal(t, len(packed), n)
-		for cut := range packed {
-			_, err = reader.Read(packed[:cut], &scratch)
-			require.ErrorIs(t, err, event.ErrMalformed)
+		require.Equal(t, data, reader.Read(packed.NewReader(append(data, 0xff)), &back))
+		for cut := range data {
+			in := packed.NewReader(data[:cut])
+			reader.Read(in, &scratch)
+			require.ErrorIs(t, in.Err(), packed.ErrDamaged)
 		}
 		require.Equal(t, e, back, "later reads leave an event as it was")
 	})
@@ -105,23 +105,24 @@ func FuzzRead(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		var reader event.Reader
 		var e, again event.Event
-		if _, err := reader.Read(data, &e); err != nil {
+		in := packed.NewReader(data)
+		reader.Read(in, &e)
+		if in.Err() != nil {
 			return
 		}
 		e.Field("a.b")
-		packed := e.AppendPacked(nil)
-		_, err := reader.Read(packed, &again)
-		require.NoError(t, err)
-		require.Equal(t, packed, again.AppendPacked(nil))
+		data = e.AppendPacked(nil)
+		require.Equal(t, data, reader.Read(packed.NewReader(data), &again))
+		require.Equal(t, data, again.AppendPacked(nil))
 	})
 }
 
 func BenchmarkRead(b *testing.B) {
 	var reader event.Reader
 	e := usualEvent()
-	packed := e.AppendPacked(nil)
+	data := e.AppendPacked(nil)
 	for b.Loop() {
 		reader.Reset()
-		_, _ = reader.Read(packed, &e)
+		reader.Read(packed.NewReader(data), &e)
 	}
 }

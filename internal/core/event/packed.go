@@ -2,8 +2,8 @@ package event
 
 import (
 	"encoding/binary"
-	"errors"
 
+	"github.com/rollupd/rollupd/internal/base/packed"
 	"github.com/rollupd/rollupd/internal/core/decimal"
 )
 
@@ -63,9 +63,6 @@ func (e *Event) setTimeDetail(detail uint64) {
 		e.Resolved, e.Offset = true, int32(sent)-sentLocal
 	}
 }
-
-// ErrMalformed means that bytes are not a packed event.
-var ErrMalformed = errors.New("malformed packed event")
 
 func flagIf(set bool, flag uint64) uint64 {
 	if set {
@@ -129,44 +126,44 @@ type Reader struct {
 // Reset reuses the memory of the ids read so far, which makes them invalid.
 func (r *Reader) Reset() { r.ids = r.ids[:0] }
 
-// Read unpacks the event at the start of src into e, and returns the bytes that
-// it took. e keeps its Arrival; its slices point into src or into the Reader.
-func (r *Reader) Read(src []byte, e *Event) (n int, err error) {
-	in := unpacker{src: src}
-	flags := in.uvarint()
+// Read unpacks the next event into e, and returns the bytes that it took. e keeps
+// its Arrival; its slices point into in's buffer or into the Reader.
+func (r *Reader) Read(in *packed.Reader, e *Event) (raw []byte) {
+	raw = in.Rest()
+	flags := in.Uint()
 	e.reset(e.Arrival)
 	e.Local, e.ValueKind, e.Kind = flags&isLocal != 0, ValueKind(flags>>valueKindShift&3), Kind(flags>>kindShift)
 	form := byte(flags & formMask)
 	if flags>>flagBits != 0 || form > UUIDForms || e.ValueKind > Text {
-		return 0, ErrMalformed
+		in.Fail(packed.ErrDamaged)
 	}
 	if form == 0 {
-		e.ID = in.bytesIf(true)
-	} else if uuid := in.take(16); !in.failed {
+		e.ID = in.Bytes()
+	} else if uuid := in.Raw(16); uuid != nil {
 		e.ID = r.spell(uuid, form)
 	}
-	zigzag := in.uvarint()
-	e.Time = TimeOfMillis(int64(zigzag>>1) ^ -int64(zigzag&1))
+	e.Time = TimeOfMillis(in.Int())
 	if flags&hasDetail != 0 {
-		e.setTimeDetail(in.uvarint())
+		e.setTimeDetail(in.Uint())
 	}
 	if e.ValueKind == Number {
-		e.Value, n = decimal.ReadPacked(src[in.at:])
-		in.advance(n)
+		e.Value = decimal.Unpack(in)
 	}
 	if flags&hasRevision != 0 {
-		e.Revision = in.uvarint()
+		e.Revision = in.Uint()
 	}
 	if flags&hasBytes != 0 {
-		e.Text = in.bytesIf(flags&hasText != 0)
-		e.Fields = in.bytesIf(flags&hasFields != 0)
-		e.Transfer = in.bytesIf(flags&hasTransfer != 0)
-		e.Logic = in.bytesIf(flags&hasLogic != 0)
+		e.Text, e.Fields = bytesIf(in, flags&hasText), bytesIf(in, flags&hasFields)
+		e.Transfer, e.Logic = bytesIf(in, flags&hasTransfer), bytesIf(in, flags&hasLogic)
 	}
-	if in.failed {
-		return 0, ErrMalformed
+	return raw[:len(raw)-len(in.Rest())]
+}
+
+func bytesIf(in *packed.Reader, flag uint64) []byte {
+	if flag == 0 {
+		return nil
 	}
-	return in.at, nil
+	return in.Bytes()
 }
 
 func (r *Reader) spell(uuid []byte, form byte) []byte {
@@ -177,42 +174,4 @@ func (r *Reader) spell(uuid []byte, form byte) []byte {
 	start := len(r.ids)
 	r.ids = AppendUUID(r.ids, uuid, form)
 	return r.ids[start:len(r.ids):len(r.ids)]
-}
-
-// unpacker steps through src, and remembers whether any part was cut short.
-type unpacker struct {
-	src    []byte
-	at     int
-	failed bool
-}
-
-func (u *unpacker) advance(n int) {
-	if n <= 0 {
-		u.failed = true
-		return
-	}
-	u.at += n
-}
-
-func (u *unpacker) uvarint() uint64 {
-	value, n := binary.Uvarint(u.src[u.at:])
-	u.advance(n)
-	return value
-}
-
-func (u *unpacker) take(n uint64) []byte {
-	if n > uint64(len(u.src)-u.at) {
-		u.failed = true
-		return nil
-	}
-	start := u.at
-	u.at += int(n)
-	return u.src[start:u.at:u.at]
-}
-
-func (u *unpacker) bytesIf(present bool) []byte {
-	if !present {
-		return nil
-	}
-	return u.take(u.uvarint())
 }

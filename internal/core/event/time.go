@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/rollupd/rollupd/internal/base/fault"
+	"github.com/rollupd/rollupd/internal/base/packed"
 	"github.com/rollupd/rollupd/internal/core/calendar"
 )
 
@@ -133,3 +134,9 @@ func (e *Event) appendTime(dst []byte) []byte {
 	}
 	return e.Time.UTC().AppendFormat(dst, time.RFC3339Nano)
 }
+
+// Pack writes t.
+func (t Time) Pack(w *packed.Writer) { w.Int(t.Sec); w.Int(int64(t.Nanos)) }
+
+// UnpackTime is the inverse of Pack.
+func UnpackTime(r *packed.Reader) Time { return Time{Sec: r.Int(), Nanos: int32(r.Int())} }

@@ -84,7 +84,8 @@ func parseEpoch(text []byte) (Time, error) {
 	var billionths int64
 	if !exact {
 		floor := number.Round(0, decimal.Floor)
-		if whole, exact = floor.Int64(); !exact {
+		whole, exact = floor.Int64()
+		if !exact {
 			return Time{}, errEpochRange
 		}
 		billionths, _ = number.Sub(floor).Round(9, decimal.Floor).Mul(decimal.FromInt(1e9)).Int64()
@@ -119,7 +120,8 @@ func parseDateTime(text []byte) (t Time, local bool, err error) {
 			second = s.digits(2)
 			nanos = s.fraction()
 		}
-		if local = s.ended(); !local {
+		local = s.ended()
+		if !local {
 			offset = s.offset()
 		}
 	}

@@ -66,7 +66,9 @@ func TestRollupsTellEveryKindOfGroupApart(t *testing.T) {
 	buckets[4].Other = true
 	var out strings.Builder
 	w := Rollups(&out, "csv", []string{"@r"})
-	require.NoError(t, w.Write(buckets))
+	for _, bucket := range buckets {
+		require.NoError(t, w.Write(bucket))
+	}
 	require.NoError(t, w.Flush())
 	want := "start,end,'@r,value,count,sum,min,max,avg,first,last\n"
 	for _, group := range []string{"", "'", "'=x", "'(other)", "(other)"} {

@@ -1,8 +1,8 @@
 package export
 
 import (
-	"encoding/json"
 	"io"
+	"slices"
 	"strconv"
 	"time"
 
@@ -16,7 +16,7 @@ const otherGroups = "(other)"
 // RollupWriter writes buckets, one to a line.
 type RollupWriter struct {
 	sink
-	groupBy []string
+	groupBy, sorted []string
 }
 
 // Rollups returns a writer of "csv" or "ndjson". CSV has a column for each
@@ -27,24 +27,16 @@ func Rollups(w io.Writer, format string, groupBy []string) *RollupWriter {
 		header = append(header, Text(name))
 	}
 	header = append(header, "value", "count", "sum", "min", "max", "avg", "first", "last")
-	return &RollupWriter{newSink(w, format, header), groupBy}
+	return &RollupWriter{newSink(w, format, header), groupBy, slices.Sorted(slices.Values(groupBy))}
 }
 
-// Write adds a page of buckets.
-func (w *RollupWriter) Write(buckets []wire.Bucket) error {
-	lines := json.NewEncoder(w.out)
-	for i := range buckets {
-		var err error
-		if w.csv == nil {
-			err = lines.Encode(&buckets[i])
-		} else {
-			err = w.csv.Write(w.record(&buckets[i]))
-		}
-		if err != nil {
-			return err
-		}
+// Write adds a bucket.
+func (w *RollupWriter) Write(b wire.Bucket) error {
+	if w.csv != nil {
+		return w.csv.Write(w.record(&b))
 	}
-	return nil
+	_, err := w.out.Write(append(appendBucket(w.out.AvailableBuffer(), &b, w.sorted), '\n'))
+	return err
 }
 
 func (w *RollupWriter) record(b *wire.Bucket) []string {

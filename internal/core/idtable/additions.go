@@ -7,16 +7,16 @@ import (
 	"strings"
 )
 
-// Entry is an id as the hash holds it.
-type Entry struct {
+// Tagged is an id as the hash holds it.
+type Tagged struct {
 	Fingerprint
 	Tag byte
 }
 
-func (e *Entry) append(dst []byte) []byte { return append(append(dst, e.Fingerprint[:]...), e.Tag) }
+func (e *Tagged) append(dst []byte) []byte { return append(append(dst, e.Fingerprint[:]...), e.Tag) }
 
 // byShard returns, in order, each entry's shard above its index.
-func (t *Table) byShard(entries []Entry) []uint64 {
+func (t *Table) byShard(entries []Tagged) []uint64 {
 	both := make([]uint64, 2*len(entries))
 	order, spare := both[:len(entries)], both[len(entries):]
 	for i := range entries {
@@ -42,7 +42,7 @@ func (t *Table) byShard(entries []Entry) []uint64 {
 }
 
 // eachShard calls visit with the entries of each shard that has some, joined.
-func (t *Table) eachShard(entries []Entry, visit func(shard uint32, name, value []byte)) {
+func (t *Table) eachShard(entries []Tagged, visit func(shard uint32, name, value []byte)) {
 	order := t.byShard(entries)
 	memory := make([]byte, 0, len(entries)*(NameSize+EntrySize))
 	for len(order) > 0 {
@@ -79,7 +79,7 @@ func (a *Additions) Onto(shard uint32, value string) string {
 
 // Arrange groups entries by shard. After Grow, no shard's share comes near
 // the 255 that a count can hold.
-func (t *Table) Arrange(entries []Entry) Additions {
+func (t *Table) Arrange(entries []Tagged) Additions {
 	a := Additions{
 		Names:   make([]byte, 0, len(entries)*NameSize),
 		Counts:  make([]byte, 0, len(entries)),

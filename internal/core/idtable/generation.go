@@ -43,7 +43,7 @@ func (h *Horizon) Raise(other Horizon) {
 type Generation struct {
 	Tag   byte
 	Count int64
-	// Seq is the last block that added to it.
+	// Seq is the last receipt that added to it.
 	Seq int64
 	// Opened is its first arrival, in Unix ms.
 	Opened int64
@@ -63,7 +63,7 @@ func (p Policy) Keep() int64 {
 	return (p.Window + min(max(p.Window/windowParts, time.Second), time.Hour)).Milliseconds()
 }
 
-// Admit records n ids, counted in block seq, and returns the tag for them.
+// Admit records n ids, counted in receipt seq, and returns the tag for them.
 func (t *Table) Admit(p Policy, n, seq int64, newest Horizon) byte {
 	last := len(t.Generations) - 1
 	if last < 0 || last+1 < maxGenerations && t.Generations[last].full(p, newest.Arrival) {
@@ -94,7 +94,7 @@ func (t *Table) Due(p Policy) int64 {
 }
 
 // Forget drops the generations that are past the window or the cap, and says
-// whether there were any. It keeps every id whose block is not yet saved.
+// whether there were any. It keeps every id whose receipt is not yet saved.
 func (t *Table) Forget(p Policy, now, savedSeq int64) bool {
 	if t.Unswept > 0 {
 		return false

@@ -6,7 +6,7 @@ type Loader struct {
 	table       *Table
 	part, parts uint32
 	// Entries are binned by shard first, so that each bin is sorted in cache.
-	bins [256][]Entry
+	bins [256][]Tagged
 	// pinned keeps out the further copies of an id with many revisions.
 	pinned map[Fingerprint]bool
 }
@@ -27,7 +27,7 @@ func (l *Loader) Add(id []byte, tag byte) {
 		l.pinned[fp] = true
 	}
 	bin := &l.bins[byte(shard/l.parts)]
-	*bin = append(*bin, Entry{fp, tag})
+	*bin = append(*bin, Tagged{fp, tag})
 }
 
 // Each calls visit with the name and value of every shard that has entries, until

@@ -66,14 +66,14 @@ func (t *Table) Rewrite(sources []uint32, values []string, put func(name, value 
 	for _, value := range values {
 		size += len(value)
 	}
-	entries, before := make([]Entry, 0, size/EntrySize), make(map[uint32]string, len(sources))
+	entries, before := make([]Tagged, 0, size/EntrySize), make(map[uint32]string, len(sources))
 	for i, source := range sources {
 		if _, twice := before[source]; twice {
 			continue
 		}
 		before[source] = values[i]
 		for rest := values[i]; len(rest) >= EntrySize; rest = rest[EntrySize:] {
-			if entry := (Entry{Tag: rest[FingerprintSize]}); live[entry.Tag] {
+			if entry := (Tagged{Tag: rest[FingerprintSize]}); live[entry.Tag] {
 				copy(entry.Fingerprint[:], rest[:FingerprintSize])
 				entries = append(entries, entry)
 			}

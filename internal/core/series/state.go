@@ -50,7 +50,7 @@ func (id StreamID) Next() StreamID {
 	return StreamID{Millis: id.Millis, Seq: id.Seq + 1}
 }
 
-// State is what Redis holds about a series beside its buckets, ids and blocks.
+// State is what Redis holds about a series beside its buckets, ids and receipts.
 // Scripts store it without reading it.
 type State struct {
 	Checkpoint
@@ -68,7 +68,7 @@ type State struct {
 	// OldestChange is a time, in Unix seconds, since which every bucket in
 	// Redis has changed; zero when there are none.
 	OldestChange int64
-	// CorrectedSeq is the last block that may have emptied a bucket.
+	// CorrectedSeq is the last receipt that may have emptied a bucket.
 	CorrectedSeq int64
 	Groups       int64
 	IDs          idtable.Table

@@ -18,7 +18,7 @@ const (
 	maxMarks     = 256
 )
 
-// Checkpoint names one link of a series' chain of blocks.
+// Checkpoint names one link of a series' chain of receipts.
 type Checkpoint struct {
 	Seq int64
 	// Token is random, because a stale replica uses sequence numbers again.
@@ -41,9 +41,9 @@ type Mark struct {
 // Tally is what a series has counted, up to one checkpoint.
 type Tally struct {
 	Counted, Duplicates, Rejected, Voided, Revised int64
-	// Entries is the length of the ledger: events, and their withdrawals.
-	Entries int64
-	// First and Last bound the timestamps in the ledger, once it has entries.
+	// Postings is the length of the ledger: events, and their withdrawals.
+	Postings int64
+	// First and Last bound the timestamps in the ledger, once it has postings.
 	First, Last event.Time
 	LastArrival int64
 	// DeletedAt is the last deletion, in Unix ms. Earlier arrivals are dropped.
@@ -63,15 +63,15 @@ func (t *Tally) Clone() Tally {
 	return clone
 }
 
-// Record notes one more ledger entry.
+// Record notes one more posting.
 func (t *Tally) Record(e *event.Event) {
-	if t.Entries == 0 || e.Time.Compare(t.First) < 0 {
+	if t.Postings == 0 || e.Time.Compare(t.First) < 0 {
 		t.First = e.Time
 	}
-	if t.Entries == 0 || e.Time.Compare(t.Last) > 0 {
+	if t.Postings == 0 || e.Time.Compare(t.Last) > 0 {
 		t.Last = e.Time
 	}
-	t.Entries++
+	t.Postings++
 	switch e.Kind {
 	case event.Voided:
 		t.Counted--
@@ -111,7 +111,7 @@ func (t *Tally) SetMark(mark Mark) {
 }
 
 func (t *Tally) numbers() [8]*int64 {
-	return [...]*int64{&t.Counted, &t.Duplicates, &t.Rejected, &t.Voided, &t.Revised, &t.Entries, &t.LastArrival, &t.DeletedAt}
+	return [...]*int64{&t.Counted, &t.Duplicates, &t.Rejected, &t.Voided, &t.Revised, &t.Postings, &t.LastArrival, &t.DeletedAt}
 }
 
 // Pack writes the tally.
@@ -120,8 +120,8 @@ func (t *Tally) Pack(w *packed.Writer) {
 	for _, number := range t.numbers() {
 		w.Int(*number)
 	}
-	w.Time(t.First)
-	w.Time(t.Last)
+	t.First.Pack(w)
+	t.Last.Pack(w)
 	w.Len(len(t.Marks))
 	for _, mark := range t.Marks {
 		w.Fixed(mark.Journal)
@@ -137,7 +137,7 @@ func (t *Tally) Unpack(r *packed.Reader) {
 	for _, number := range t.numbers() {
 		*number = r.Int()
 	}
-	t.First, t.Last = r.Time(), r.Time()
+	t.First, t.Last = event.UnpackTime(r), event.UnpackTime(r)
 	t.Marks = make([]Mark, r.Len())
 	for i := range t.Marks {
 		t.Marks[i] = Mark{Journal: r.Fixed(), Pos: r.Uint(), RejectPos: r.Uint(), Arrival: r.Int()}

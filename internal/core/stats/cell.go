@@ -150,14 +150,10 @@ func (c *Cell) WithoutMembers() *Cell {
 	return &view
 }
 
-// Plain says whether c has no state but numbers. Only then may it be read
-// concurrently: a sketch sorts itself as it is read.
-func (c *Cell) Plain() bool { return c.extra == nil && c.Members == nil }
-
 // Withdraw takes s out of c, if that can be done without the other events:
 // when s is neither an extreme nor an end, and c has no state but numbers.
 func (c *Cell) Withdraw(s *Sample) bool {
-	if !c.Plain() {
+	if c.extra != nil || c.Members != nil {
 		return false
 	}
 	if s.HasValue {

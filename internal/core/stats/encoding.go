@@ -6,6 +6,8 @@ import (
 
 	"github.com/rollupd/rollupd/internal/base/packed"
 	"github.com/rollupd/rollupd/internal/core/calendar"
+	"github.com/rollupd/rollupd/internal/core/decimal"
+	"github.com/rollupd/rollupd/internal/core/event"
 )
 
 const cellFormat = 1
@@ -56,12 +58,12 @@ func (c *Cell) pack(w *packed.Writer) {
 	if parts&hasValues != 0 {
 		c.Last.Pack(w)
 		w.Int(c.Valued)
-		w.Decimal(c.Sum)
-		w.Decimal(c.Min)
-		w.Decimal(c.Max)
+		c.Sum.Pack(w)
+		c.Min.Pack(w)
+		c.Max.Pack(w)
 	}
 	if parts&hasGrowth != 0 {
-		w.Decimal(c.Growth)
+		c.Growth.Pack(w)
 	}
 	if parts&hasMembers != 0 {
 		w.Int(c.Members.Spilled)
@@ -87,10 +89,10 @@ func (l *Logic) unpackCell(r *packed.Reader, c *Cell) {
 	}
 	if parts&hasValues != 0 {
 		c.Last.Unpack(r)
-		c.Valued, c.Sum, c.Min, c.Max = r.Int(), r.Decimal(), r.Decimal(), r.Decimal()
+		c.Valued, c.Sum, c.Min, c.Max = r.Int(), decimal.Unpack(r), decimal.Unpack(r), decimal.Unpack(r)
 	}
 	if parts&hasGrowth != 0 {
-		c.Growth = r.Decimal()
+		c.Growth = decimal.Unpack(r)
 	}
 	if parts&hasMembers != 0 {
 		c.Members = &Members{Spilled: r.Int()}
@@ -122,14 +124,14 @@ func (l *Logic) decodeExtra(c *Cell, data []byte) (err error) {
 
 // Pack writes the reading.
 func (r *Reading) Pack(w *packed.Writer) {
-	w.Time(r.Time)
+	r.Time.Pack(w)
 	w.Bytes(r.ID)
-	w.Decimal(r.Value)
+	r.Value.Pack(w)
 }
 
 // Unpack is the inverse of Pack.
 func (r *Reading) Unpack(from *packed.Reader) {
-	r.set(&Reading{Time: from.Time(), ID: from.Bytes(), Value: from.Decimal()})
+	r.set(&Reading{Time: event.UnpackTime(from), ID: from.Bytes(), Value: decimal.Unpack(from)})
 }
 
 // Pack writes the change.

@@ -2,7 +2,7 @@ package stats
 
 import "math"
 
-// Change is what one block does to the rollups: first Set, then Add.
+// Change is what one receipt does to the rollups: first Set, then Add.
 type Change struct {
 	// Set replaces cells, of any granularity, that a correction has touched.
 	// An empty cell removes its bucket.

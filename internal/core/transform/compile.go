@@ -105,7 +105,8 @@ func (c *compiler) expect(n node, want kind) {
 }
 
 func (c *compiler) number(n node) numberFunc {
-	if c.expect(n, kindNumber); n.number != nil {
+	c.expect(n, kindNumber)
+	if n.number != nil {
 		return n.number
 	}
 	return func(e *event.Event) (decimal.Decimal, error) {
@@ -119,7 +120,8 @@ func (c *compiler) number(n node) numberFunc {
 }
 
 func (c *compiler) truth(n node) boolFunc {
-	if c.expect(n, kindBool); n.truth != nil {
+	c.expect(n, kindBool)
+	if n.truth != nil {
 		return n.truth
 	}
 	return func(e *event.Event) (bool, error) {

@@ -137,7 +137,8 @@ func (c *compiler) convert(at position, amount, from, to node) node {
 		if err != nil {
 			return x, err
 		}
-		if x = conversion.apply(x); checkSize(x) != nil {
+		x = conversion.apply(x)
+		if checkSize(x) != nil {
 			return x, at.errorf("%w", errTooLarge)
 		}
 		return x, nil

@@ -38,8 +38,8 @@ type Settings struct {
 	MaxSeries, MaxGroups int64
 }
 
-// Entry is a series' definition. Series with equal ones share an Entry.
-type Entry struct {
+// Series is what the catalog knows of a series. Those with the default share one.
+type Series struct {
 	series.Definition
 	RebuildError string
 
@@ -52,7 +52,7 @@ type Entry struct {
 
 // Checker returns the series' logic without its plug-in, which is enough to
 // admit events, or nil if this node cannot compile it.
-func (e *Entry) Checker() *stats.Logic {
+func (e *Series) Checker() *stats.Logic {
 	e.checker.Do(func() { e.checker.logic, _ = stats.Compile(e.Shape, e.rules, nil) })
 	return e.checker.logic
 }
@@ -71,7 +71,7 @@ type Catalog struct {
 	logics    *lru.Cache[series.ShapeKey, *stats.Logic]
 	plugins   Plugins
 	idCap     atomic.Int64
-	defaults  atomic.Pointer[Entry]
+	defaults  atomic.Pointer[Series]
 	// rules holds the zone rules that have been read, by version.
 	rules       sync.Map
 	hostVersion string
@@ -79,7 +79,7 @@ type Catalog struct {
 	mu      sync.RWMutex
 	loaded  bool
 	version int64
-	entries map[string]*Entry
+	known   map[string]*Series
 	// sorted is nil after a series has come or gone.
 	sorted     []string
 	rebuilding map[string]bool
@@ -87,7 +87,7 @@ type Catalog struct {
 
 // New returns a catalog that is empty until Refresh.
 func New(db *sqldb.DB, plugins Plugins, settings Settings) *Catalog {
-	c := &Catalog{Settings: settings, db: db, plugins: plugins, entries: map[string]*Entry{}, rebuilding: map[string]bool{}, hostVersion: rulesVersion(hostZones())}
+	c := &Catalog{Settings: settings, db: db, plugins: plugins, known: map[string]*Series{}, rebuilding: map[string]bool{}, hostVersion: rulesVersion(hostZones())}
 	c.use(calendar.Host)
 	c.logics, _ = lru.New[series.ShapeKey, *stats.Logic](maxCompiled) // fails only on a size below 1
 	c.refreshes = coalesce.New(1<<20, 1, func([]struct{}) error { return c.refresh(context.Background()) })
@@ -96,10 +96,10 @@ func New(db *sqldb.DB, plugins Plugins, settings Settings) *Catalog {
 }
 
 // Default stands for every series that SQL does not have.
-func (c *Catalog) Default() *Entry { return c.defaults.Load() }
+func (c *Catalog) Default() *Series { return c.defaults.Load() }
 
 func (c *Catalog) use(rules *calendar.Rules) {
-	c.defaults.Store(&Entry{Definition: series.Default(c.Timezone, rules), rules: rules})
+	c.defaults.Store(&Series{Definition: series.Default(c.Timezone, rules), rules: rules})
 }
 
 // Run follows SQL until ctx ends.
@@ -119,12 +119,12 @@ func (c *Catalog) refresh(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	known := c.version
+	since := c.version
 	// A lower version means that the database was put back to a backup.
-	if latest < known || rules != c.Rules() {
-		known = 0
+	if latest < since || rules != c.Rules() {
+		since = 0
 	}
-	rows, err := sqlstore.SeriesChanged(ctx, c.db, known, latest)
+	rows, err := sqlstore.SeriesChanged(ctx, c.db, since, latest)
 	if err != nil {
 		return err
 	}
@@ -136,18 +136,18 @@ func (c *Catalog) refresh(ctx context.Context) error {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if known == 0 {
+	if since == 0 {
 		c.use(rules)
-		clear(c.entries)
+		clear(c.known)
 		clear(c.rebuilding)
 	}
 	for _, row := range rows {
-		delete(c.entries, row.SignCode)
+		delete(c.known, row.SignCode)
 		delete(c.rebuilding, row.SignCode)
 		if row.Deleted {
 			continue
 		}
-		c.entries[row.SignCode] = c.entryOf(row)
+		c.known[row.SignCode] = c.seriesOf(row)
 		if c.NeedsRebuild(row.Definition) {
 			c.rebuilding[row.SignCode] = true
 		}
@@ -156,11 +156,11 @@ func (c *Catalog) refresh(ctx context.Context) error {
 	return nil
 }
 
-func (c *Catalog) entryOf(row *sqlstore.Series) *Entry {
+func (c *Catalog) seriesOf(row *sqlstore.Series) *Series {
 	if row.RebuildError == "" && row.Definition.Equal(c.Default().Definition) {
 		return c.Default()
 	}
-	return &Entry{Definition: row.Definition, RebuildError: row.RebuildError, rules: c.Rules()}
+	return &Series{Definition: row.Definition, RebuildError: row.RebuildError, rules: c.Rules()}
 }
 
 // NeedsRebuild says whether a change of definition, or of zone rules, waits.
@@ -175,26 +175,26 @@ func (c *Catalog) Loaded() bool {
 	return c.loaded
 }
 
-// Lookup returns a series' entry, or Default and false.
-func (c *Catalog) Lookup(signCode string) (*Entry, bool) {
+// Lookup returns a series, or Default and false.
+func (c *Catalog) Lookup(signCode string) (*Series, bool) {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	if entry, found := c.entries[signCode]; found {
-		return entry, true
+	if s, found := c.known[signCode]; found {
+		return s, true
 	}
 	return c.Default(), false
 }
 
-// Require returns the entry of a series that exists, asking SQL if need be.
-func (c *Catalog) Require(ctx context.Context, signCode string) (*Entry, error) {
-	if entry, found := c.Lookup(signCode); found {
-		return entry, nil
+// Require returns a series that exists, asking SQL if need be.
+func (c *Catalog) Require(ctx context.Context, signCode string) (*Series, error) {
+	if s, found := c.Lookup(signCode); found {
+		return s, nil
 	}
 	if err := c.Refresh(ctx); err != nil {
 		return nil, err
 	}
-	if entry, found := c.Lookup(signCode); found {
-		return entry, nil
+	if s, found := c.Lookup(signCode); found {
+		return s, nil
 	}
 	return nil, NotFound(signCode)
 }
@@ -213,14 +213,14 @@ func (c *Catalog) Full(signCode string) error {
 func (c *Catalog) Len() int {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	return len(c.entries)
+	return len(c.known)
 }
 
 // Count returns the number of series that a caller may see.
 func (c *Catalog) Count(allows func(signCode string) bool) (n int) {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	for signCode := range c.entries {
+	for signCode := range c.known {
 		if allows(signCode) {
 			n++
 		}
@@ -233,7 +233,7 @@ func (c *Catalog) SignCodes() []string {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.sorted == nil {
-		c.sorted = slices.Sorted(maps.Keys(c.entries))
+		c.sorted = slices.Sorted(maps.Keys(c.known))
 	}
 	return c.sorted
 }
@@ -246,17 +246,17 @@ func (c *Catalog) Rebuilding() []string {
 }
 
 // Window returns a series' dedup window.
-func (c *Catalog) Window(entry *Entry) time.Duration {
-	if entry.DedupWindow > 0 {
-		return entry.DedupWindow
+func (c *Catalog) Window(s *Series) time.Duration {
+	if s.DedupWindow > 0 {
+		return s.DedupWindow
 	}
 	return c.DedupWindow
 }
 
 // Retention says how long a series' ids and buckets stay in Redis.
 func (c *Catalog) Retention(signCode string) series.Retention {
-	entry, _ := c.Lookup(signCode)
-	return series.Retention{IDs: idtable.Policy{Window: c.Window(entry), MaxIDs: c.idCap.Load()}, Buckets: c.RedisRetention}
+	s, _ := c.Lookup(signCode)
+	return series.Retention{IDs: idtable.Policy{Window: c.Window(s), MaxIDs: c.idCap.Load()}, Buckets: c.RedisRetention}
 }
 
 // FitMemory moves the cap on each series' ids by one step, given the share of

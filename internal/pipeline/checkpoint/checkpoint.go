@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/rollupd/rollupd/internal/base/coalesce"
+	"github.com/rollupd/rollupd/internal/base/pace"
 	"github.com/rollupd/rollupd/internal/core/decimal"
 	"github.com/rollupd/rollupd/internal/pipeline/catalog"
 	"github.com/rollupd/rollupd/internal/store/sql/sqldb"
@@ -40,6 +41,8 @@ type Stores struct {
 	DB      *sqldb.DB
 	Scripts *scripts.Scripts
 	Catalog *catalog.Catalog
+	// Clock dates arrivals and deletions, and decides what has grown old.
+	pace.Clock
 
 	alerts Alerts
 	log    *slog.Logger

@@ -32,6 +32,7 @@ type load struct {
 	claim     *scripts.Restore
 	logic     *stats.Logic
 	retention series.Retention
+	now       time.Time
 	log       *slog.Logger
 
 	state  *series.State
@@ -60,7 +61,7 @@ func (l *load) send(ctx context.Context) error {
 }
 
 func (l *load) buckets(ctx context.Context) error {
-	expired := time.Now().Add(-l.retention.Buckets).Unix()
+	expired := l.now.Add(-l.retention.Buckets).Unix()
 	for _, g := range stats.Stored {
 		err := sqlstore.Range{SignCode: l.signCode, Granularity: g, Span: sqlstore.Always}.Each(ctx, l.tx, func(row *sqlstore.Row) error {
 			if cell, err := l.logic.DecodeCell(row.State); err != nil || row.ChangedAt < expired {
@@ -111,15 +112,15 @@ func (l *load) ids(ctx context.Context) error {
 		return err
 	}
 	policy := l.retention.IDs
-	expired := time.Now().UnixMilli() - policy.Keep()
+	expired := l.now.UnixMilli() - policy.Keep()
 	recent, forgotten := map[int64]bool{}, idtable.NoHorizon()
 	var held, pinned int64
 	for _, x := range slices.Backward(extents) {
 		pinned += int64(x.Corrections)
-		if x.MaxArrival >= expired && held+int64(x.Entries) <= policy.MaxIDs {
+		if x.MaxArrival >= expired && held+int64(x.Postings) <= policy.MaxIDs {
 			recent[x.Position] = true
-			held += int64(x.Entries - x.Corrections)
-		} else if x.Entries > x.Corrections {
+			held += int64(x.Postings - x.Corrections)
+		} else if x.Postings > x.Corrections {
 			forgotten.Raise(horizonOf(x))
 		}
 	}
@@ -129,7 +130,7 @@ func (l *load) ids(ctx context.Context) error {
 	tags := map[int64]byte{}
 	for _, x := range extents {
 		if recent[x.Position] {
-			tags[x.Position] = table.Admit(policy, int64(x.Entries-x.Corrections), l.state.Seq, horizonOf(x))
+			tags[x.Position] = table.Admit(policy, int64(x.Postings-x.Corrections), l.state.Seq, horizonOf(x))
 		}
 	}
 	passes := int((held+pinned)/idsPerPass + 1)
@@ -147,7 +148,7 @@ func horizonOf(x codec.Extent) idtable.Horizon {
 
 func (l *load) idPass(ctx context.Context, extents []codec.Extent, tags map[int64]byte, loader *idtable.Loader) error {
 	wanted := func(x codec.Extent) bool { _, recent := tags[x.Position]; return recent || x.Corrections > 0 }
-	err := ledger.In(l.tx, l.signCode).Blocks(ctx, extents, wanted, func(position int64, entries []event.Event, damage error) error {
+	err := ledger.In(l.tx, l.signCode).Blocks(ctx, extents, wanted, func(position int64, postings []event.Event, damage error) error {
 		if damage != nil {
 			// Its ids count as forgotten, so the ledger is asked about any repeat of them.
 			l.log.Error("restoring without a block", "signCode", l.signCode, "error", damage)
@@ -155,8 +156,8 @@ func (l *load) idPass(ctx context.Context, extents []codec.Extent, tags map[int6
 			l.state.IDs.Forgotten.Raise(horizonOf(extents[at]))
 		}
 		tag, recent := tags[position]
-		for i := range entries {
-			if e := &entries[i]; e.Kind != event.Counted || e.Revision > 0 {
+		for i := range postings {
+			if e := &postings[i]; e.Kind != event.Counted || e.Revision > 0 {
 				loader.Add(e.ID, idtable.TagPinned)
 			} else if recent {
 				loader.Add(e.ID, tag)

@@ -33,7 +33,8 @@ func (s *Stores) readRows(requests []*rowRequest) error {
 		}
 		var missing []string
 		for _, request := range requests {
-			if request.row = rows[request.signCode]; request.row == nil && request.create {
+			request.row = rows[request.signCode]
+			if request.row == nil && request.create {
 				missing, request.create = append(missing, request.signCode), false
 			}
 		}
@@ -103,7 +104,7 @@ func (s *Stores) restore(ctx context.Context, signCode string, claim *scripts.Re
 		return s.halt(ctx, signCode, claim, row)
 	case row.Err != nil:
 		return row.Err
-	case row.Tally.Entries == 0:
+	case row.Tally.Postings == 0:
 		return claim.Finish(ctx, emptyState(row), new(redis.Edits))
 	}
 	select {
@@ -125,7 +126,7 @@ func (s *Stores) restore(ctx context.Context, signCode string, claim *scripts.Re
 		if current == nil || current.Definition.Key() != logic.ShapeKey {
 			return scripts.ErrConflict
 		}
-		l := load{tx: tx, signCode: signCode, claim: claim, logic: logic, log: s.log, state: emptyState(current), retention: s.Catalog.Retention(signCode)}
+		l := load{tx: tx, signCode: signCode, claim: claim, logic: logic, log: s.log, now: s.Now(), state: emptyState(current), retention: s.Catalog.Retention(signCode)}
 		return l.run(ctx)
 	})
 }
@@ -147,7 +148,7 @@ func (s *Stores) halt(ctx context.Context, signCode string, claim *scripts.Resto
 func emptyState(row *sqlstore.Series) *series.State {
 	return &series.State{
 		Checkpoint: row.Checkpoint, Tally: row.Tally, Shape: row.Definition.Key(),
-		Open: !row.Definition.Chosen && row.Tally.Entries == 0, Deleted: row.Deleted,
+		Open: !row.Definition.Chosen && row.Tally.Postings == 0, Deleted: row.Deleted,
 		Floor: [...]int64{series.NoFloor, series.NoFloor, series.NoFloor}, IDs: idtable.New(0),
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/rollupd/rollupd/internal/base/coalesce"
 	"github.com/rollupd/rollupd/internal/base/fault"
 	"github.com/rollupd/rollupd/internal/base/pace"
 	"github.com/rollupd/rollupd/internal/base/packed"
@@ -29,7 +30,7 @@ const (
 
 // Result is how saving one series ended.
 type Result struct {
-	// Left means that the series still has blocks, or entries that will be blocks.
+	// Left means that the series still has receipts, or entries that will be receipts.
 	Left bool
 	// Large means that the series had more than SaveShared takes. That call then
 	// does nothing for it.
@@ -43,7 +44,7 @@ type Result struct {
 // holds up no other.
 func (s *Stores) SaveShared(ctx context.Context, signCodes []string) []Result {
 	jobs := make([]*job, len(signCodes))
-	scripts.ForEach(len(jobs), func(i int) {
+	coalesce.ForEach(len(jobs), func(i int) {
 		jobs[i] = s.read(ctx, signCodes[i], sharedBytes)
 		if j := jobs[i]; j.pending() && !j.unsaved.Complete() {
 			j.Result, j.unsaved = Result{Left: true, Large: true}, nil
@@ -96,7 +97,8 @@ func (s *Stores) read(ctx context.Context, signCode string, maxBytes int) *job {
 		j.Left = unsaved.StreamLength > 0
 	default:
 		j.unsaved, j.Left = unsaved, true
-		if j.Err = s.RequirePaired(ctx); j.Err == nil {
+		j.Err = s.RequirePaired(ctx)
+		if j.Err == nil {
 			j.logic, j.Err = s.Catalog.Logic(ctx, unsaved.State.Shape)
 		}
 	}
@@ -111,7 +113,7 @@ func (s *Stores) save(ctx context.Context, jobs []*job) {
 		}
 	}
 	s.commit(ctx, pending)
-	scripts.ForEach(len(jobs), func(i int) { s.settle(ctx, jobs[i]) })
+	coalesce.ForEach(len(jobs), func(i int) { s.settle(ctx, jobs[i]) })
 }
 
 // commit writes the jobs, and halves a failing batch until it has found the
@@ -138,7 +140,7 @@ func (s *Stores) commit(ctx context.Context, jobs []*job) {
 func (s *Stores) settle(ctx context.Context, j *job) {
 	switch {
 	case errors.Is(j.Err, packed.ErrDamaged):
-		// The stream still has the block's entries, to be counted again.
+		// The stream still has the receipt's entries, to be counted again.
 		j.Err = errors.Join(j.Err, s.Restore(ctx, j.signCode, scripts.Always))
 	case !j.pending():
 	case j.saved:
@@ -162,9 +164,19 @@ func (s *Stores) settle(ctx context.Context, j *job) {
 
 // Verify checks that Redis continues a row just read from SQL, or nil for a
 // series that SQL lacks. It restores or halts the series if not, and says
-// whether blocks or entries are left.
+// whether receipts or entries are left.
 func (s *Stores) Verify(ctx context.Context, signCode string, row *sqlstore.Series) (left bool, err error) {
 	if row == nil {
+		// It may be new, and have got its row since.
+		var err error
+		if row, err = sqlstore.GetSeries(ctx, s.DB, signCode); err != nil {
+			return true, err
+		}
+	}
+	if row == nil {
+		if peek := s.Scripts.Peek(ctx, signCode); peek.State == nil {
+			return !peek.Absent, peek.Err // its first turn creates it
+		}
 		return true, s.Restore(ctx, signCode, scripts.Always)
 	}
 	if err := s.RequirePaired(ctx); err != nil {
@@ -174,7 +186,7 @@ func (s *Stores) Verify(ctx context.Context, signCode string, row *sqlstore.Seri
 	switch {
 	case errors.Is(err, scripts.ErrNeedsRestore):
 		// A series that has been silent that long would have nothing in Redis.
-		if row.Deleted || time.Since(time.UnixMilli(row.Tally.LastArrival)) > s.Catalog.RedisRetention && row.Tally.Entries > 0 {
+		if row.Deleted || s.Now().Sub(time.UnixMilli(row.Tally.LastArrival)) > s.Catalog.RedisRetention && row.Tally.Postings > 0 {
 			return false, nil
 		}
 		return true, s.Restore(ctx, signCode, scripts.IfMissing)

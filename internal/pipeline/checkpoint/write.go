@@ -26,13 +26,13 @@ type job struct {
 	row   *sqlstore.Series
 	patch *stats.Patch
 	keys  []stats.Key
-	// saved means that SQL has all the job's blocks once the transaction commits.
+	// saved means that SQL has all the job's receipts once the transaction commits.
 	saved bool
 }
 
 func (j *job) pending() bool { return j.Err == nil && j.unsaved != nil }
 
-var ledgerWriters = sync.Pool{New: func() any { return new(codec.LedgerWriter) }}
+var blockWriters = sync.Pool{New: func() any { return new(codec.BlockWriter) }}
 
 // write moves each series' ledger, rollups and checkpoint together, and only
 // from a checkpoint that is a link of the chain in Redis.
@@ -54,11 +54,12 @@ func (s *Stores) write(ctx context.Context, tx *sqldb.Tx, jobs []*job) error {
 			continue
 		}
 		var first int
-		if first, j.saved = j.unsaved.After(j.row.Checkpoint); !j.saved || first == len(j.unsaved.Heads) {
+		first, j.saved = j.unsaved.After(j.row.Checkpoint)
+		if !j.saved || first == len(j.unsaved.Heads) {
 			continue
 		}
 		before := j.row.Tally
-		if err := j.addBlocks(writes, first); err != nil {
+		if err := j.addReceipts(writes, first); err != nil {
 			return err
 		}
 		moved = append(moved, j.row)
@@ -86,12 +87,12 @@ func (s *Stores) write(ctx context.Context, tx *sqldb.Tx, jobs []*job) error {
 // mayBeStored says whether a bucket starts by the ledger's last event. Events that
 // come in order of time mostly open new buckets, which need no read.
 func (j *job) mayBeStored(key stats.Key, saved *series.Tally) bool {
-	return saved.Entries > 0 && key.Start <= j.logic.Shifted(saved.Last).Sec
+	return saved.Postings > 0 && key.Start <= j.logic.Shifted(saved.Last).Sec
 }
 
-// addBlocks queues the ledger entries and rejects of the blocks from first on,
+// addReceipts queues the postings and rejects of the receipts from first on,
 // gathers their patch, and moves the row to the last of them.
-func (j *job) addBlocks(writes *sqlstore.Writes, first int) error {
+func (j *job) addReceipts(writes *sqlstore.Writes, first int) error {
 	if j.row.Err != nil {
 		return j.row.Err
 	}
@@ -102,9 +103,9 @@ func (j *job) addBlocks(writes *sqlstore.Writes, first int) error {
 	}
 	// The rest is left for the next transaction.
 	j.unsaved.Heads, j.unsaved.Bodies = j.unsaved.Heads[:first+taken], j.unsaved.Bodies[:first+taken]
-	writer, _ := ledgerWriters.Get().(*codec.LedgerWriter)
-	defer ledgerWriters.Put(writer)
-	writer.Reset(j.row.Tally.Entries)
+	writer, _ := blockWriters.Get().(*codec.BlockWriter)
+	defer blockWriters.Put(writer)
+	writer.Reset(j.row.Tally.Postings)
 	for _, body := range j.unsaved.Bodies[first:] {
 		rejects, err := codec.ReadBody(body, writer.Add)
 		if err != nil {
@@ -112,26 +113,27 @@ func (j *job) addBlocks(writes *sqlstore.Writes, first int) error {
 		}
 		writes.AddRejects(j.signCode, rejects)
 	}
-	last, end := &j.unsaved.Heads[len(j.unsaved.Heads)-1], j.row.Tally.Entries
+	last, end := &j.unsaved.Heads[len(j.unsaved.Heads)-1], j.row.Tally.Postings
 	blocks := writer.Blocks()
 	for _, b := range blocks {
-		end += int64(b.Entries)
+		end += int64(b.Postings)
 		if ledger.Loose(b.Extent) {
 			j.row.LooseBlocks++
 		}
 	}
-	if end != last.Tally.Entries {
-		return fmt.Errorf("%w: the blocks in Redis end at entry %d, and their count says %d", packed.ErrDamaged, end, last.Tally.Entries)
+	if end != last.Tally.Postings {
+		return fmt.Errorf("%w: the receipts in Redis end at posting %d, and their count says %d", packed.ErrDamaged, end, last.Tally.Postings)
 	}
 	writes.AddBlocks(j.signCode, blocks)
 	j.row.Checkpoint, j.row.Tally = last.Checkpoint, last.Tally
-	if j.keys = j.patch.Cells.Keys(); len(j.keys) > 0 {
+	j.keys = j.patch.Cells.Keys()
+	if len(j.keys) > 0 {
 		j.row.NoteChange(j.keys[0].Start)
 	}
 	return nil
 }
 
-// writeCells updates the rollups from the blocks' own results, so that damage to
+// writeCells updates the rollups from the receipts' own results, so that damage to
 // a hash in Redis never reaches them.
 func (s *Stores) writeCells(ctx context.Context, tx *sqldb.Tx, writes *sqlstore.Writes, j *job, stored map[sqlstore.Address][]byte) error {
 	watched := len(j.keys) > 0 && s.alerts.Watches(j.signCode)

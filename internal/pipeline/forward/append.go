@@ -51,7 +51,7 @@ func (f *Forwarder) Append(ctx context.Context, record *codec.Record, chunks int
 		_, _ = f.index(f.journal.ID(), at, payload) // a Record always reads back
 	})
 	if err != nil {
-		f.failure.Store(&failure{at: time.Now(), cause: err})
+		f.failure.Store(&failure{at: f.Now(), cause: err})
 	} else if f.failure.Load() != nil {
 		f.failure.Store(nil)
 	}
@@ -76,7 +76,7 @@ type failure struct {
 // find out that its disk has recovered.
 func (f *Forwarder) Refusal() error {
 	const remembered = 5 * time.Second
-	if last := f.failure.Load(); last != nil && time.Since(last.at) < remembered {
+	if last := f.failure.Load(); last != nil && f.Now().Sub(last.at) < remembered {
 		return last.cause
 	}
 	if f.journal.Bytes() >= f.MaxBytes-f.MaxBytes/100 {
@@ -91,9 +91,9 @@ func (f *Forwarder) admit(has func(string) bool) (hold bool, err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.chunks >= maxChunks {
-		return false, throttled("the journal holds %d batches that SQL does not hold yet; nothing was kept, so send the request again later", f.chunks)
+		return false, throttled("the journal holds %d chunks that SQL does not hold yet; nothing was kept, so send the request again later", f.chunks)
 	}
-	hold = f.chunks >= crowdedChunks && time.Since(f.releasedAt) < longestHold
+	hold = f.chunks >= crowdedChunks && f.Now().Sub(f.releasedAt) < longestHold
 	for signCode, q := range f.crowded {
 		switch overfull := q.bytes > f.MaxBytes/2; {
 		case !overfull && q.backlog <= crowdedEvents:
@@ -101,7 +101,7 @@ func (f *Forwarder) admit(has func(string) bool) (hold bool, err error) {
 		case !has(signCode):
 		case overfull:
 			return false, throttled("series %q fills half of the journal with events that SQL does not hold yet; nothing was kept, so send the request again later", signCode)
-		case time.Since(q.movedAt) < progressWindow:
+		case f.Now().Sub(q.movedAt) < progressWindow:
 			hold = true
 		}
 	}

@@ -32,6 +32,7 @@ type Config struct {
 	Troubles *outage.Troubles
 	// Added is told of each entry that reaches a stream.
 	Added func(signCode string)
+	pace.Clock
 }
 
 // Forwarder owns the journal. It is safe for concurrent use.
@@ -85,7 +86,7 @@ func (f *Forwarder) Close() error { return f.journal.Close() }
 
 // index queues the chunks of a synced record, and returns how many it has.
 func (f *Forwarder) index(id journal.ID, pos uint64, payload []byte) (chunks int, err error) {
-	now := time.Now()
+	now := f.Now()
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	queues := f.queues[id]
@@ -121,14 +122,15 @@ func (f *Forwarder) makeReady(q *queue) {
 	if q.ready {
 		return
 	}
-	if q.ready, f.ready = true, append(f.ready, q); len(f.ready) == 1 || f.hurry {
+	q.ready, f.ready = true, append(f.ready, q)
+	if len(f.ready) == 1 || f.hurry {
 		f.sendNow.Send()
 	}
 }
 
 // setCounted moves a queue's counted position, in either direction.
 func (f *Forwarder) setCounted(q *queue, pos uint64) {
-	q.counted, q.sent, q.movedAt = pos, max(q.sent, pos), time.Now()
+	q.counted, q.sent, q.movedAt = pos, max(q.sent, pos), f.Now()
 	backlog := q.eventsAfter(pos)
 	f.backlog += backlog - q.backlog
 	q.backlog = backlog
@@ -143,7 +145,7 @@ func (f *Forwarder) setCounted(q *queue, pos uint64) {
 	q.waiters = nil
 	delete(f.urgent, q)
 	if q.hasUnsent() {
-		f.hurry = f.hurry || q.eventsAfter(q.sent) >= entryEvents
+		f.hurry = f.hurry || q.eventsAfter(q.sent) >= parcelEvents
 		f.makeReady(q)
 	}
 }

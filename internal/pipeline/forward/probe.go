@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rollupd/rollupd/internal/base/pace"
 	"github.com/rollupd/rollupd/internal/core/series"
 	"github.com/rollupd/rollupd/internal/store/redis"
 )
@@ -13,27 +14,29 @@ const (
 	urgentProbe = 2 * time.Millisecond
 	// Other queues are probed once they have stood still this long, and their
 	// oldest entry is looked for after stalled.
-	slowProbe = 100 * time.Millisecond
-	stalled   = time.Second
-	// The rest after a pass, for each queue probed: ten times its cost.
-	restPerProbe = 100 * time.Microsecond
-	probeBatch   = 512
+	slowProbe     = 100 * time.Millisecond
+	stalled       = time.Second
+	probeCost     = 10 * time.Microsecond
+	probesPerTrip = 512
 )
+
+var probeRest = pace.Rule{Times: 10, Most: time.Minute}
 
 // probeLoop learns what other nodes' workers have counted, and what Redis has lost.
 func (f *Forwarder) probeLoop(ctx context.Context) {
 	var nextPass time.Time
 	for wait := slowProbe; f.probeNow.Wait(ctx, wait); {
-		pass := time.Now().After(nextPass)
+		pass := f.Now().After(nextPass)
 		queues, soonest := f.toProbe(pass)
-		for some := range slices.Chunk(queues, probeBatch) {
+		for some := range slices.Chunk(queues, probesPerTrip) {
 			f.Troubles.Note(ctx, "read the marks in Redis", "", f.probe(ctx, some))
 		}
-		rest := time.Duration(len(queues)) * restPerProbe
+		rest := probeRest.After(time.Duration(len(queues)) * probeCost)
 		if pass {
-			nextPass = time.Now().Add(max(slowProbe, rest))
+			nextPass = f.Now().Add(max(slowProbe, rest))
 		}
-		if wait = max(soonest, min(rest, slowProbe)); f.Load().Events == 0 {
+		wait = max(soonest, min(rest, slowProbe))
+		if f.Load().Events == 0 {
 			wait = emptyRest
 		}
 	}
@@ -43,7 +46,7 @@ func (f *Forwarder) probeLoop(ctx context.Context) {
 func (f *Forwarder) toProbe(pass bool) (queues []*queue, soonest time.Duration) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	now := time.Now()
+	now := f.Now()
 	soonest = slowProbe
 	for q := range f.urgent {
 		// A worker of this node reports by itself, so it gets a moment to.
@@ -69,7 +72,7 @@ func (f *Forwarder) probe(ctx context.Context, queues []*queue) error {
 	f.mu.Lock()
 	for i, q := range queues {
 		probes[i].SignCode, counted[i] = q.signCode, q.counted
-		if len(q.flights) > 0 && time.Since(q.movedAt) >= stalled {
+		if len(q.flights) > 0 && f.Now().Sub(q.movedAt) >= stalled {
 			probes[i].Entry = q.flights[0].id
 		}
 	}

@@ -6,24 +6,24 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rollupd/rollupd/internal/base/pace"
 	"github.com/rollupd/rollupd/internal/store/sql/sqlstore"
 )
 
 const (
-	releaseEvery = 200 * time.Millisecond
-	// The loop rests this many times as long as it works.
-	releaseRest  = 10
-	releaseBatch = 2000
+	releaseRows = 2000
 	// With an empty journal, the loops wake this seldom. A checkpoint takes as long.
 	emptyRest = time.Second
 )
 
+var releaseRest = pace.Rule{Times: 10, Least: 200 * time.Millisecond, Most: 2 * time.Second}
+
 // releaseLoop lets go of the chunks that SQL's marks cover.
 func (f *Forwarder) releaseLoop(ctx context.Context) {
-	for rest := releaseEvery; f.releaseNow.Wait(ctx, rest); {
+	for rest := releaseRest.Least; f.releaseNow.Wait(ctx, rest); {
 		started := time.Now()
 		f.Troubles.Note(ctx, "read the marks in SQL", "", f.Release(ctx))
-		rest = min(max(releaseEvery, releaseRest*time.Since(started)), 10*releaseEvery)
+		rest = releaseRest.After(time.Since(started))
 		if f.Load().Events == 0 {
 			rest = emptyRest
 		}
@@ -36,12 +36,12 @@ func (f *Forwarder) Release(ctx context.Context) error {
 	f.mu.Lock()
 	f.eachQueue(func(q *queue) {
 		// What an earlier process left may have been saved without our knowing.
-		if q.counted >= q.chunks[0].pos || q.journal != f.journal.ID() || time.Since(q.movedAt) >= stalled && q.sent > 0 {
+		if q.counted >= q.chunks[0].pos || q.journal != f.journal.ID() || f.Now().Sub(q.movedAt) >= stalled && q.sent > 0 {
 			signCodes[q.signCode] = true
 		}
 	})
 	f.mu.Unlock()
-	for some := range slices.Chunk(slices.Sorted(maps.Keys(signCodes)), releaseBatch) {
+	for some := range slices.Chunk(slices.Sorted(maps.Keys(signCodes)), releaseRows) {
 		rows, err := sqlstore.ReadSeries(ctx, f.DB, some)
 		if err != nil {
 			return err
@@ -73,13 +73,14 @@ func (f *Forwarder) release(row *sqlstore.Series) {
 		f.journal.Release(id, positions)
 		f.chunks -= int64(n)
 		f.events -= int64(q.eventsBefore(n) - q.base)
-		f.releasedAt = time.Now()
+		f.releasedAt = f.Now()
 		q.base, q.chunks = q.eventsBefore(n), q.chunks[n:]
 		if len(q.chunks) > 0 {
 			continue
 		}
 		q.chunks = nil
-		if delete(queues, q.signCode); len(queues) == 0 {
+		delete(queues, q.signCode)
+		if len(queues) == 0 {
 			delete(f.queues, id)
 		}
 	}

@@ -12,20 +12,20 @@ import (
 )
 
 const (
-	entryEvents = 2048
-	entryBytes  = 256 << 10
-	// A stream holds only a few slices that are not counted. The rest of a
+	parcelEvents = 2048
+	parcelBytes  = 256 << 10
+	// A stream holds only a few batches that are not counted. The rest of a
 	// backlog stays on disk.
 	seriesFlyingBytes = 2 << 20
 	allFlyingBytes    = 32 << 20
 
-	pipelineEntries = 256
+	pipelineParcels = 256
 	pipelineBytes   = 1 << 20
 
 	retryAfter = 100 * time.Millisecond
 )
 
-// parcel is the next entry of a queue.
+// parcel is the next stream entry of a queue.
 type parcel struct {
 	queue    *queue
 	previous uint64
@@ -36,53 +36,70 @@ type parcel struct {
 	full   bool
 }
 
+// While requests keep coming, small parcels are followed by a rest in which only
+// full or awaited ones are sent. Each costs a turn, and the next ones are larger.
+var sendRest = pace.Rule{Times: 3, Least: 4 * time.Millisecond, Most: 3 * time.Second}
+
+// A pause in the requests ends a rest.
+const pause = 2 * time.Millisecond
+
 func (f *Forwarder) sendLoop(ctx context.Context) {
-	var rest rest
-	for {
-		appendedAt, idle := f.mood()
-		if idle && !f.sendNow.Wait(ctx, time.Second) {
-			return
-		} else if idle {
-			continue
-		}
-		resting := rest.lasts(time.Now(), appendedAt, shortOfCores())
+	var restUntil time.Time
+	for f.awaitReady(ctx) {
+		resting := f.resting(restUntil)
 		small, stuck, err := f.round(ctx, resting)
 		f.Troubles.Note(ctx, "add events to the streams", "", err)
 		if small > 0 && !resting {
-			rest.begin(time.Now(), small)
+			restUntil = f.Now().Add(sendRest.After(time.Duration(small) * pace.TurnCost))
 		}
-		if err != nil && !pace.Sleep(ctx, retryAfter) || stuck && !f.sendNow.Wait(ctx, pause) {
-			return
+		if err != nil {
+			pace.Sleep(ctx, retryAfter)
+		} else if stuck {
+			f.sendNow.Wait(ctx, pause)
 		}
 	}
 }
 
-// mood returns when the last record came, and whether there is nothing to send.
-func (f *Forwarder) mood() (appendedAt time.Time, idle bool) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return f.appendedAt, len(f.ready) == 0
+// awaitReady returns once there is something to send, or false if ctx has ended.
+func (f *Forwarder) awaitReady(ctx context.Context) bool {
+	for {
+		f.mu.Lock()
+		idle := len(f.ready) == 0
+		f.mu.Unlock()
+		if !idle || !f.sendNow.Wait(ctx, time.Second) {
+			return ctx.Err() == nil
+		}
+	}
 }
 
-// round gives each ready queue one turn. It returns how many small entries it
+func (f *Forwarder) resting(until time.Time) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	// The longer the rest, the longer the pause that ends it.
+	now := f.Now()
+	left := until.Sub(now)
+	return left > 0 && now.Sub(f.appendedAt) < pause+left/32
+}
+
+// round sends a parcel for each ready queue. It returns how many small parcels it
 // sent, and whether it sent nothing at all.
 func (f *Forwarder) round(ctx context.Context, resting bool) (small int, stuck bool, err error) {
 	if err := f.Redis.Breaker.Err(); err != nil {
 		return 0, false, err
 	}
 	f.mu.Lock()
-	turns := len(f.ready)
-	// Looking for full entries among thousands of queues is worth doing only
+	waiting := len(f.ready)
+	// Looking for full parcels among thousands of queues is worth doing only
 	// when there is a sign of one.
-	if resting && !f.hurry && turns > pipelineEntries {
-		turns = 0
+	if resting && !f.hurry && waiting > pipelineParcels {
+		waiting = 0
 	}
 	f.hurry = false
 	f.mu.Unlock()
 	stuck = true
-	for turns > 0 {
+	for waiting > 0 {
 		var parcels []parcel
-		parcels, turns = f.pack(turns, resting)
+		parcels, waiting = f.pack(waiting, resting)
 		for _, p := range parcels {
 			stuck = false
 			if !p.full {
@@ -96,12 +113,12 @@ func (f *Forwarder) round(ctx context.Context, resting bool) (small int, stuck b
 	return small, stuck, err
 }
 
-// pack takes up to turns queues from the front of the line, until it has a
-// pipeline of parcels, and returns the turns that are left.
-func (f *Forwarder) pack(turns int, resting bool) (parcels []parcel, left int) {
+// pack takes up to so many waiting queues from the front of the line, until it has a
+// pipeline of parcels, and returns how many are left.
+func (f *Forwarder) pack(waiting int, resting bool) (parcels []parcel, left int) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	for size := 0; turns > 0 && len(parcels) < pipelineEntries && size < pipelineBytes; turns-- {
+	for size := 0; waiting > 0 && len(parcels) < pipelineParcels && size < pipelineBytes; waiting-- {
 		q := f.ready[0]
 		f.ready = f.ready[1:]
 		if q.flyingBytes >= seriesFlyingBytes {
@@ -110,16 +127,17 @@ func (f *Forwarder) pack(turns int, resting bool) (parcels []parcel, left int) {
 			f.probeNow.Send()
 			continue
 		}
-		roomy := f.flyingBytes < allFlyingBytes || len(q.flights) == 0 && q.backlog < entryEvents
-		if q.hasUnsent() && roomy && (!resting || f.urgent[q] || q.eventsAfter(q.sent) >= entryEvents) {
+		roomy := f.flyingBytes < allFlyingBytes || len(q.flights) == 0 && q.backlog < parcelEvents
+		if q.hasUnsent() && roomy && (!resting || f.urgent[q] || q.eventsAfter(q.sent) >= parcelEvents) {
 			p := q.nextParcel()
 			parcels, size, q.sent = append(parcels, p), size+p.size, p.chunks[len(p.chunks)-1].pos
 		}
-		if q.ready = q.hasUnsent(); q.ready {
+		q.ready = q.hasUnsent()
+		if q.ready {
 			f.ready = append(f.ready, q)
 		}
 	}
-	return parcels, turns
+	return parcels, waiting
 }
 
 func (q *queue) nextParcel() parcel {
@@ -131,7 +149,7 @@ func (q *queue) nextParcel() parcel {
 	end := first
 	for ; end < len(q.chunks) && !p.full; end++ {
 		p.size += int(q.chunks[end].size)
-		p.full = p.size >= entryBytes || q.chunks[end].upto-q.eventsBefore(first) >= entryEvents
+		p.full = p.size >= parcelBytes || q.chunks[end].upto-q.eventsBefore(first) >= parcelEvents
 	}
 	// Chunks are only appended and cut off, so this part never changes.
 	p.chunks = q.chunks[first:end]
@@ -174,7 +192,7 @@ func (f *Forwarder) sendReadable(ctx context.Context, parcels []parcel, cause er
 func (f *Forwarder) read(parcels []parcel) ([]redis.Addition, error) {
 	additions, pieces := make([]redis.Addition, len(parcels)), f.pieces
 	for i, p := range parcels {
-		entry := codec.NewEntryWriter(uint64(p.queue.journal), p.previous, len(p.chunks), p.size)
+		entry := codec.NewParcelWriter(uint64(p.queue.journal), p.previous, len(p.chunks), p.size)
 		for _, c := range p.chunks {
 			pieces = append(pieces, journal.Piece{Journal: p.queue.journal, Pos: c.pos, Into: entry.Chunk(c.pos, int(c.size))})
 		}
@@ -192,7 +210,8 @@ func (f *Forwarder) unsend(p parcel) bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	q := p.queue
-	if q.sent = max(min(q.sent, p.from), q.counted); q.hasUnsent() {
+	q.sent = max(min(q.sent, p.from), q.counted)
+	if q.hasUnsent() {
 		f.makeReady(q)
 	}
 	return q.counted < p.chunks[0].pos
@@ -206,7 +225,7 @@ func (f *Forwarder) launch(p parcel, a redis.Addition) {
 		return // counted already, or to be sent again
 	}
 	if len(q.flights) == 0 {
-		q.movedAt = time.Now()
+		q.movedAt = f.Now()
 	}
 	q.flights = append(q.flights, flight{id: a.ID, last: last, size: len(a.Entry)})
 	q.flyingBytes += len(a.Entry)

@@ -17,22 +17,22 @@ const (
 
 // admit adds an event unless its series is sure to reject it. The worker has the
 // last word: this only spares senders a look at the list of rejects.
-func (b *Batch) admit(ctx context.Context, sender Sender, index int, signCode []byte, e *event.Event) error {
-	p := b.part(signCode)
+func (sub *Submission) admit(ctx context.Context, sender Sender, index int, signCode []byte, e *event.Event) error {
+	p := sub.part(signCode)
 	if p.logic == nil && p.refusal == nil {
 		if err := sender.Require(p.signCode); err != nil {
-			b.forbidden = err
+			sub.forbidden = err
 		}
-		b.prepare(p, e)
+		sub.prepare(p, e)
 	}
-	err := b.check(p, e)
-	if err != nil && b.refresh(ctx) {
-		p.entry, p.known = b.service.Catalog.Lookup(p.signCode)
-		b.prepare(p, e)
-		err = b.check(p, e)
+	err := sub.check(p, e)
+	if err != nil && sub.refresh(ctx) {
+		p.defined, p.known = sub.service.Catalog.Lookup(p.signCode)
+		sub.prepare(p, e)
+		err = sub.check(p, e)
 	}
 	if err == nil {
-		b.add(p, index, e)
+		sub.add(p, index, e)
 	} else if p.events == 0 && len(e.Logic) > 0 {
 		p.logic = nil // a refused event chooses nothing
 	}
@@ -40,28 +40,29 @@ func (b *Batch) admit(ctx context.Context, sender Sender, index int, signCode []
 }
 
 // prepare finds the logic that will count a series, given its first event here.
-func (b *Batch) prepare(p *part, first *event.Event) {
-	c := b.service.Catalog
+func (sub *Submission) prepare(p *part, first *event.Event) {
+	c := sub.service.Catalog
 	p.refusal = nil
 	if !p.known {
-		if b.newSeries++; int64(c.Len()+b.newSeries) > c.MaxSeries {
+		sub.newSeries++
+		if int64(c.Len()+sub.newSeries) > c.MaxSeries {
 			p.refusal = c.Full(p.signCode)
 			return
 		}
 	}
-	if !p.entry.Chosen && len(first.Logic) > 0 {
-		shape := p.entry.Shape
+	if !p.defined.Chosen && len(first.Logic) > 0 {
+		shape := p.defined.Shape
 		shape.LogicType = stats.SeriesLogicType(first.Logic)
 		if logic, err := stats.Compile(shape, c.Rules(), nil); err == nil {
 			p.logic = logic
 			return
 		}
 	}
-	p.logic = p.entry.Checker()
+	p.logic = p.defined.Checker()
 }
 
-func (b *Batch) check(p *part, e *event.Event) error {
-	if p.refusal != nil || !b.informed || p.logic == nil {
+func (sub *Submission) check(p *part, e *event.Event) error {
+	if p.refusal != nil || !sub.informed || p.logic == nil {
 		return p.refusal
 	}
 	if e.Local {
@@ -74,12 +75,12 @@ func (b *Batch) check(p *part, e *event.Event) error {
 }
 
 // refresh says whether it has brought the catalog up to date.
-func (b *Batch) refresh(ctx context.Context) bool {
-	s, now := b.service, time.Now().UnixMilli()
-	if last := s.refreshedAt.Load(); b.refreshed || now-last < refreshEvery.Milliseconds() || !s.refreshedAt.CompareAndSwap(last, now) {
+func (sub *Submission) refresh(ctx context.Context) bool {
+	s, now := sub.service, time.Now().UnixMilli()
+	if last := s.refreshedAt.Load(); sub.refreshed || now-last < refreshEvery.Milliseconds() || !s.refreshedAt.CompareAndSwap(last, now) {
 		return false
 	}
-	b.refreshed = true
+	sub.refreshed = true
 	ctx, cancel := context.WithTimeout(ctx, refreshWait)
 	defer cancel()
 	return s.Catalog.Refresh(ctx) == nil

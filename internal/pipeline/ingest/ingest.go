@@ -62,12 +62,12 @@ type Request struct {
 // that queries show the result, which it waits for if asked. After an error
 // nothing is kept. parsed is called once Body is no longer needed.
 func (s *Service) Ingest(ctx context.Context, request Request, parsed func()) (reply wire.IngestReply, counted bool, err error) {
-	b := s.NewBatch()
-	defer b.Close()
-	b.indexed = request.Wait
-	err = event.ParseBody(request.Body, request.Header, b.arrival, func(index int, signCode []byte, e *event.Event, bad error) {
+	sub := s.NewSubmission()
+	defer sub.Close()
+	sub.indexed = request.Wait
+	err = event.ParseBody(request.Body, request.Header, sub.arrival, func(index int, signCode []byte, e *event.Event, bad error) {
 		if bad == nil {
-			bad = b.admit(ctx, request.Sender, index, signCode, e)
+			bad = sub.admit(ctx, request.Sender, index, signCode, e)
 		}
 		if bad != nil {
 			reply.Rejected = append(reply.Rejected, rejection(index, string(e.ID), bad))
@@ -75,25 +75,25 @@ func (s *Service) Ingest(ctx context.Context, request Request, parsed func()) (r
 	})
 	parsed()
 	if err == nil {
-		err = b.forbidden
+		err = sub.forbidden
 	}
 	if err == nil {
-		err = s.limit(b, request.Sender)
+		err = s.limit(sub, request.Sender)
 	}
 	if err == nil {
-		err = b.Append(ctx)
+		err = sub.Append(ctx)
 	}
 	if err != nil {
-		s.metrics.Refused.WithLabelValues(reasonFor(err)).Add(float64(max(b.events, 1)))
+		s.metrics.Refused.WithLabelValues(reasonFor(err)).Add(float64(max(sub.events, 1)))
 		return wire.IngestReply{}, false, err
 	}
-	reply.Accepted = b.events
-	s.metrics.Accepted.Add(float64(b.events))
+	reply.Accepted = sub.events
+	s.metrics.Accepted.Add(float64(sub.events))
 	if len(reply.Rejected) > 0 {
 		s.metrics.Refused.WithLabelValues(metrics.ReasonInvalid).Add(float64(len(reply.Rejected)))
 	}
 	if request.Wait {
-		counted = b.Await(ctx, &reply)
+		counted = sub.Await(ctx, &reply)
 	}
 	return reply, counted, nil
 }
@@ -113,14 +113,14 @@ func reasonFor(err error) string {
 	}
 }
 
-func (s *Service) limit(b *Batch, sender Sender) error {
+func (s *Service) limit(sub *Submission, sender Sender) error {
 	var claims []ratelimit.Claim
-	if sender.RateLimit > 0 && b.events > 0 {
-		claims = append(claims, ratelimit.Claim{Bucket: "key " + sender.KeyID, PerSecond: sender.RateLimit, N: b.events})
+	if sender.RateLimit > 0 && sub.events > 0 {
+		claims = append(claims, ratelimit.Claim{Bucket: "key " + sender.KeyID, PerSecond: sender.RateLimit, N: sub.events})
 	}
-	for _, p := range b.parts {
-		if p.entry.RateLimit > 0 && p.events > 0 {
-			claims = append(claims, ratelimit.Claim{Bucket: fmt.Sprintf("series %q", p.signCode), PerSecond: p.entry.RateLimit, N: p.events})
+	for _, p := range sub.parts {
+		if p.defined.RateLimit > 0 && p.events > 0 {
+			claims = append(claims, ratelimit.Claim{Bucket: fmt.Sprintf("series %q", p.signCode), PerSecond: p.defined.RateLimit, N: p.events})
 		}
 	}
 	if len(claims) == 0 {

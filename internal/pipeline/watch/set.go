@@ -23,15 +23,6 @@ func (s *Set) Add(signCode string) {
 	s.signCodes[signCode] = struct{}{}
 }
 
-// Remove takes a series out, and says whether it was there.
-func (s *Set) Remove(signCode string) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	_, found := s.signCodes[signCode]
-	delete(s.signCodes, signCode)
-	return found
-}
-
 // Empty says whether there is nothing to take.
 func (s *Set) Empty() bool {
 	s.mu.Lock()
@@ -44,7 +35,8 @@ func (s *Set) Sample(n int) (some []string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for signCode := range s.signCodes {
-		if some = append(some, signCode); len(some) == n {
+		some = append(some, signCode)
+		if len(some) == n {
 			break
 		}
 	}

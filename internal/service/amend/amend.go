@@ -46,8 +46,8 @@ func (s *Service) Void(ctx context.Context, signCode string, r wire.VoidRequest)
 	if err != nil {
 		return reply, false, err
 	}
-	batch := s.Ingest.NewBatch()
-	defer batch.Close()
+	submission := s.Ingest.NewSubmission()
+	defer submission.Close()
 	for _, id := range ids {
 		switch states[id] {
 		case "":
@@ -56,14 +56,14 @@ func (s *Service) Void(ctx context.Context, signCode string, r wire.VoidRequest)
 			reply.AlreadyVoided++
 		default:
 			reply.Voided++
-			batch.Add(signCode, &event.Event{ID: []byte(id), Kind: event.Void, Text: []byte(r.Reason)})
+			submission.Add(signCode, &event.Event{ID: []byte(id), Kind: event.Void, Text: []byte(r.Reason)})
 		}
 	}
-	if err := batch.Append(ctx); err != nil {
+	if err := submission.Append(ctx); err != nil {
 		return wire.VoidReply{}, false, err
 	}
 	var outcome wire.IngestReply
-	shown = s.Scripts.Breaker.Err() == nil && batch.Await(ctx, &outcome)
+	shown = s.Scripts.Breaker.Err() == nil && submission.Await(ctx, &outcome)
 	if len(outcome.Rejected) > 0 {
 		failed := outcome.Rejected[0]
 		return reply, false, fault.New(fault.Conflict, "%d of the events could not be voided, and the others were; %q: %s", len(outcome.Rejected), failed.MessageID, failed.Error)

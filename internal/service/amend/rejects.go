@@ -61,7 +61,8 @@ func (s *Service) Retry(ctx context.Context, signCode string, ids []int64) (repl
 	}
 	last, err := sqlstore.LastRejectID(ctx, s.DB, signCode)
 	var after int64
-	if slices.Sort(ids); len(ids) > 0 {
+	slices.Sort(ids)
+	if len(ids) > 0 {
 		after, last = ids[0]-1, min(last, ids[len(ids)-1])
 	}
 	for err == nil && after < last {
@@ -79,27 +80,27 @@ func (s *Service) Retry(ctx context.Context, signCode string, ids []int64) (repl
 }
 
 func (s *Service) retry(ctx context.Context, signCode string, reply *wire.RetryReply, rejects []sqlstore.Reject) error {
-	batch := s.Ingest.NewBatch()
-	defer batch.Close()
+	submission := s.Ingest.NewSubmission()
+	defer submission.Close()
 	var sent []int64
 	for _, r := range rejects {
 		// One that cannot be read stays on the list, and that is all there is to do.
 		_ = event.ParseBody(r.Event, nil, time.Now().UnixMilli(), func(_ int, named []byte, e *event.Event, bad error) {
 			if bad == nil && string(named) == signCode {
-				batch.Add(signCode, e)
+				submission.Add(signCode, e)
 				sent = append(sent, r.ID)
 			}
 		})
 	}
 	// The rows go only once the journal has their events.
-	if err := batch.Append(ctx); err != nil {
+	if err := submission.Append(ctx); err != nil {
 		return err
 	}
 	if err := sqlstore.DeleteRejects(ctx, s.DB, sent); err != nil {
 		return err
 	}
 	var outcome wire.IngestReply
-	if !batch.Await(ctx, &outcome) {
+	if !submission.Await(ctx, &outcome) {
 		return fault.New(fault.Unavailable, "%d rejects were sent again and are kept, but are not counted yet; see /v1/status, then list the rejects", reply.Retried+len(sent))
 	}
 	reply.Retried += len(rejects)

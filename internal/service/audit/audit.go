@@ -29,8 +29,8 @@ const (
 	rotationDays = 7
 	seriesPage   = 64
 	// A small series takes little memory, and its audit is mostly round trips.
-	smallEntries = 10_000
-	smallAtOnce  = 4
+	smallPostings = 10_000
+	smallAtOnce   = 4
 )
 
 // Auditor is safe for concurrent use.
@@ -100,7 +100,7 @@ func (a *Auditor) run(ctx context.Context, report wire.Reconciliation, wanted fu
 		var checks []*check
 		for _, row := range rows {
 			if !row.Deleted && (!scheduled || wanted(row)) {
-				small := report.SignCode == "" && row.Tally.Entries <= smallEntries
+				small := report.SignCode == "" && row.Tally.Postings <= smallPostings
 				checks = append(checks, &check{Auditor: a, signCode: row.SignCode, months: months, repair: !report.DryRun, scheduled: scheduled, small: small})
 			}
 		}

@@ -98,7 +98,8 @@ func (c *check) compareAndRepair(ctx context.Context) error {
 }
 
 func (c *check) note(d wire.Difference) {
-	if c.found[d.Store]++; len(c.listed) < maxListed {
+	c.found[d.Store]++
+	if len(c.listed) < maxListed {
 		d.SignCode = c.signCode
 		c.listed = append(c.listed, d)
 	}
@@ -114,7 +115,8 @@ func (c *check) addTo(report *wire.Reconciliation) {
 	report.Events += c.events
 	report.Buckets += c.buckets
 	for store, n := range c.found {
-		if report.Found += n; c.repaired[store] {
+		report.Found += n
+		if c.repaired[store] {
 			report.Repaired += n
 		}
 	}
@@ -127,7 +129,7 @@ func (c *check) addTo(report *wire.Reconciliation) {
 // fold runs the ledger's fold over a span, once the ledger is known to be whole.
 func fold(ctx context.Context, tx *sqldb.Tx, row *sqlstore.Series, logic *stats.Logic, span calendar.Span, progress func(int64), emit func(ledger.Window) error) (int64, error) {
 	l := ledger.In(tx, row.SignCode)
-	if err := l.Check(ctx, row.Tally.Entries); err != nil {
+	if err := l.Check(ctx, row.Tally.Postings); err != nil {
 		return 0, err
 	}
 	events, err := l.Fold(ctx, logic, span, progress, emit)
@@ -165,7 +167,7 @@ func (c *check) compareSQL(ctx context.Context, tx *sqldb.Tx) (err error) {
 }
 
 // repairSQL folds the wrong months again, under the series' lock, and writes the
-// rows that differ. Blocks in Redis may have been computed from the wrong rows,
+// rows that differ. Receipts in Redis may have been computed from the wrong rows,
 // so the series starts a new chain.
 func (c *check) repairSQL(ctx context.Context, tx *sqldb.Tx) error {
 	row, err := sqlstore.LockSeries(ctx, tx, c.signCode)
@@ -194,14 +196,14 @@ func (c *check) markAudited(ctx context.Context, tx *sqldb.Tx) error {
 	if err != nil || row == nil || row.Err != nil || row.Version != c.row.Version {
 		return err
 	}
-	audited := c.row.Tally.Entries
-	extents, err := sqlstore.Extents(ctx, tx, c.signCode, audited-codec.MaxLedgerEntries)
+	audited := c.row.Tally.Postings
+	extents, err := sqlstore.Extents(ctx, tx, c.signCode, audited-codec.MaxBlockPostings)
 	if err != nil {
 		return err
 	}
 	row.ChangedFrom = sql.NullInt64{}
 	for _, x := range extents {
-		if x.Position+int64(x.Entries) > audited {
+		if x.Position+int64(x.Postings) > audited {
 			row.NoteChange(c.logic.Shifted(event.Time{Sec: x.MinTime}).Sec)
 		}
 	}

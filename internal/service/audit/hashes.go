@@ -23,13 +23,14 @@ const (
 	maxUnsavedBytes = 64 << 20
 )
 
-// compareRedis holds each hash against SQL's rows and the unsaved blocks that
+// compareRedis holds each hash against SQL's rows and the unsaved receipts that
 // lead from them to it, so that ingest causes no false difference.
 func (c *check) compareRedis(ctx context.Context) error {
 	attempts := 0
 	err := pace.Until(ctx, func() (bool, error) {
 		err := c.compareHashes(ctx)
-		if attempts++; errors.Is(err, scripts.ErrConflict) && attempts < maxAttempts {
+		attempts++
+		if errors.Is(err, scripts.ErrConflict) && attempts < maxAttempts {
 			return false, nil
 		}
 		return true, err
@@ -133,7 +134,8 @@ func (c *check) expectedHash(ctx context.Context, tx *sqldb.Tx, row *sqlstore.Se
 	expected, unknown := stats.Cells{}, []stats.Key{}
 	err = sqlstore.Range{SignCode: c.signCode, Granularity: g, Span: c.span}.Each(ctx, tx, func(row *sqlstore.Row) error {
 		cell, err := c.logic.DecodeCell(row.State)
-		if expected[row.Key] = cell; err != nil && c.truth[row.Key] == nil {
+		expected[row.Key] = cell
+		if err != nil && c.truth[row.Key] == nil {
 			unknown = append(unknown, row.Key)
 		}
 		return nil
@@ -145,7 +147,8 @@ func (c *check) expectedHash(ctx context.Context, tx *sqldb.Tx, row *sqlstore.Se
 		if key.Granularity != g {
 			continue
 		}
-		if expected[key] = cell; row.Checkpoint != c.row.Checkpoint {
+		expected[key] = cell
+		if row.Checkpoint != c.row.Checkpoint {
 			unknown = append(unknown, key)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/rollupd/rollupd/internal/core/decimal"
 	"github.com/rollupd/rollupd/internal/core/stats"
 	"github.com/rollupd/rollupd/internal/store/ledger"
 	"github.com/rollupd/rollupd/internal/store/sql/sqldb"
@@ -85,11 +86,8 @@ func number(column *string) string {
 	if column == nil {
 		return "NULL"
 	}
-	if whole, fraction, found := strings.Cut(*column, "."); found && !strings.ContainsAny(fraction, "eE") {
-		if fraction = strings.TrimRight(fraction, "0"); fraction == "" {
-			return whole
-		}
-		return (*column)[:len(whole)+1+len(fraction)]
+	if d, err := decimal.ParseTotal([]byte(*column)); err == nil {
+		return d.String()
 	}
 	return *column
 }

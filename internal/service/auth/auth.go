@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/rollupd/rollupd/internal/base/fault"
+	"github.com/rollupd/rollupd/internal/base/pace"
 	"github.com/rollupd/rollupd/internal/store/sql/sqldb"
 )
 
@@ -38,8 +39,7 @@ type Config struct {
 	// works without a key.
 	Loopback bool
 	Log      *slog.Logger
-	// Now defaults to time.Now.
-	Now func() time.Time
+	pace.Clock
 }
 
 // Service checks and manages keys. It is safe for concurrent use.
@@ -68,9 +68,6 @@ var (
 // New returns a Service that knows the keys in the data folder's copy. Call
 // Start before serving, and keep Run going.
 func New(cfg Config) (*Service, error) {
-	if cfg.Now == nil {
-		cfg.Now = time.Now
-	}
 	s := &Service{cfg: cfg, adminHash: sha256.Sum256([]byte(cfg.AdminKey)), turn: make(chan struct{}, 1)}
 	if cfg.AdminKey != "" && len(cfg.AdminKey) < shortAdminKey {
 		cfg.Log.Warn("the admin key is short enough to guess; use a random one, such as from `openssl rand -hex 32`")

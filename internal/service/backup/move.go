@@ -70,7 +70,8 @@ func copyTable(ctx context.Context, source, target *sqldb.Tx, table string) (cou
 	var batch [][]any
 	size := 0
 	err = source.Query(ctx, "SELECT * FROM `"+table+"`", nil, func(rows *sql.Rows) (err error) {
-		if count++; count == 1 {
+		count++
+		if count == 1 {
 			if spec.Columns, err = rows.Columns(); err != nil {
 				return err
 			}
@@ -79,7 +80,8 @@ func copyTable(ctx context.Context, source, target *sqldb.Tx, table string) (cou
 		if err != nil {
 			return err
 		}
-		if batch, size = append(batch, row), size+rowSize; len(batch) >= batchRows || size >= batchBytes {
+		batch, size = append(batch, row), size+rowSize
+		if len(batch) >= batchRows || size >= batchBytes {
 			err = target.Insert(ctx, spec, batch)
 			batch, size = nil, 0
 		}
@@ -107,7 +109,8 @@ func scanRow(rows *sql.Rows, columns int) (row []any, size int, err error) {
 		case string:
 			size += len(value)
 		case []byte:
-			if size += len(value); value == nil { // An empty blob, which MySQL would take for NULL.
+			size += len(value)
+			if value == nil { // An empty blob, which MySQL would take for NULL.
 				row[i] = []byte{}
 			}
 		}

@@ -59,10 +59,6 @@ func New(config Config) *Cluster {
 	c := &Cluster{Config: config, peers: peers{asks: map[string]string{}, asked: map[string]string{}}}
 	c.working.Store(slices.Contains(config.Self.Roles, Worker))
 	c.workers.Store(&[]uint64{xxh3.HashString(config.Self.ID)})
-	c.Watcher.Subscribe(func(signCode string, why watch.Reason) {
-		if why == watch.Changed {
-			c.changed.Add(signCode)
-		}
-	})
+	c.Watcher.Subscribe(watch.Subscriber{Changed: c.changed.Add})
 	return c
 }

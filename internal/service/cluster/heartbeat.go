@@ -14,6 +14,7 @@ import (
 
 	"github.com/rollupd/rollupd/internal/base/pace"
 	"github.com/rollupd/rollupd/internal/core/series"
+	"github.com/rollupd/rollupd/internal/store/redis"
 	"github.com/rollupd/rollupd/internal/store/sql/sqlstore"
 	"github.com/rollupd/rollupd/sdk/wire"
 )
@@ -75,7 +76,8 @@ func (c *Cluster) Run(ctx context.Context) {
 	rows.Go(func() {
 		for rest := time.Second; pace.Sleep(ctx, rest); {
 			err := c.register(ctx)
-			if rest = rowEvery; err != nil {
+			rest = rowEvery
+			if err != nil {
 				rest = time.Second
 			}
 			c.Troubles.Note(ctx, "register this node in SQL", "", err)
@@ -84,7 +86,8 @@ func (c *Cluster) Run(ctx context.Context) {
 	for rest := time.Duration(0); pace.Sleep(ctx, rest); {
 		beats, err := c.beat(ctx, "")
 		c.Troubles.Note(ctx, "send a heartbeat", "", err)
-		if rest = beatEvery; err == nil && c.alone(beats) {
+		rest = beatEvery
+		if err == nil && c.alone(beats) {
 			rest = beatAlone
 		}
 	}
@@ -170,7 +173,8 @@ func (c *Cluster) assign(beats map[string]beat) {
 		}
 	}
 	c.working.Store(slices.Contains(c.Self.Roles, Worker) || ahead < c.MinWorkers)
-	if slices.Sort(workers[1:]); !slices.Equal(*c.workers.Swap(&workers), workers) {
+	slices.Sort(workers[1:])
+	if !slices.Equal(*c.workers.Swap(&workers), workers) {
 		c.Watcher.SweepNow()
 	}
 }
@@ -191,5 +195,5 @@ func (c *Cluster) remove(ctx context.Context, id string) error {
 	if err := sqlstore.DeleteNode(ctx, c.DB, id); err != nil {
 		return err
 	}
-	return c.Scripts.ForgetNode(ctx, id)
+	return c.Scripts.Client.HDel(ctx, c.Scripts.Shared(redis.Heartbeats), id).Err()
 }

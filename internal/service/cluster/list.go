@@ -62,7 +62,8 @@ func (c *Cluster) list(ctx context.Context, beats map[string]beat) ([]wire.Node,
 			continue
 		}
 		node.Working = false
-		if found[id] = node; !MayHoldEvents(node) && (node.State == Stopped || time.Since(node.SeenAt) > forgetAfter) {
+		found[id] = node
+		if !MayHoldEvents(node) && (node.State == Stopped || time.Since(node.SeenAt) > forgetAfter) {
 			delete(found, id)
 			_ = c.remove(ctx, id) // the next call tries again
 		}

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/rollupd/rollupd/internal/base/pace"
 	"github.com/rollupd/rollupd/internal/pipeline/watch"
 	"github.com/rollupd/rollupd/sdk/wire"
 )
@@ -15,9 +16,6 @@ import (
 const (
 	maxHot      = 10
 	maxProblems = 100
-	// While this node's own backlog shows that there is work, the streams are
-	// looked at only after a rest of this many times the last look.
-	lookRest = 50
 	// So many series, or events in the journal, are always looked at anew.
 	few = 1000
 	// lookAtOnce bounds the series' states in memory.
@@ -25,6 +23,10 @@ const (
 	// barrierWait bounds the wait for a sweep of all streams.
 	barrierWait = 10 * time.Second
 )
+
+// While this node's own backlog shows that there is work, the streams are looked at
+// only after a rest.
+var lookRest = pace.Rule{Times: 50, Most: 10 * time.Second}
 
 // survey is the last look at the streams. The next one takes only the series that
 // were not drained then, and those that have changed since.
@@ -77,13 +79,15 @@ func (c *Cluster) look(ctx context.Context, exact bool) map[string]progress {
 				p = c.open[signCodes[i]]
 				p.unknown = true
 			}
-			if open[signCodes[i]] = p; p == (progress{}) {
+			open[signCodes[i]] = p
+			if p == (progress{}) {
 				delete(open, signCodes[i])
 			}
 		}
 	}
-	if c.open = open; whole {
-		c.nextLook = time.Now().Add(min(lookRest*time.Since(started), 10*time.Second))
+	c.open = open
+	if whole {
+		c.nextLook = time.Now().Add(lookRest.After(time.Since(started)))
 	}
 	return open
 }
@@ -93,7 +97,8 @@ func (c *Cluster) look(ctx context.Context, exact bool) map[string]progress {
 // backlog on this node, it waits to be sure of every other place.
 func (c *Cluster) Report(ctx context.Context, exact bool, allows func(signCode string) bool) Report {
 	load := c.Forwarder.Load()
-	if exact = exact && load.Backlog == 0; exact && load.Events <= few {
+	exact = exact && load.Backlog == 0
+	if exact && load.Events <= few {
 		_ = c.Forwarder.Release(ctx) // what it cannot release shows as unsaved
 	}
 	r := Report{Status: wire.Status{Version: c.Self.Version, Hot: []wire.HotSeries{}, Problems: []string{}}}

@@ -96,7 +96,7 @@ func (d *Definer) Put(ctx context.Context, signCode string, patch wire.SeriesPat
 		}
 		revived := row.Deleted
 		row.Deleted, row.RebuildError, rebuilding = false, "", false
-		counted := row.Tally.Entries > 0 || peek.State != nil && peek.State.Entries > 0 && peek.State.DeletedAt == row.Tally.DeletedAt
+		counted := row.Tally.Postings > 0 || peek.State != nil && peek.State.Postings > 0 && peek.State.DeletedAt == row.Tally.DeletedAt
 		switch reshaped := next.Key() != current.Key(); {
 		case !counted:
 			row.Definition = next
@@ -138,7 +138,7 @@ func (d *Definer) Choose(ctx context.Context, signCode, logicType string) error 
 	}
 	return d.change(ctx, signCode, scripts.Always, func(_ *sqldb.Tx, row *sqlstore.Series) (bool, error) {
 		row.Deleted = false
-		if logicType != "" && !row.Definition.Chosen && row.Tally.Entries == 0 {
+		if logicType != "" && !row.Definition.Chosen && row.Tally.Postings == 0 {
 			row.Definition.LogicType, row.Definition.Module, row.Definition.Chosen = logicType, module, true
 		}
 		return true, nil
@@ -163,7 +163,7 @@ func (d *Definer) delete(ctx context.Context, signCode string, evenIfAbsent bool
 		if row.Deleted && !evenIfAbsent {
 			return false, catalog.NotFound(signCode)
 		}
-		deletedAt = time.Now()
+		deletedAt = d.Now()
 		*row = sqlstore.Series{
 			SignCode: signCode, Definition: d.Catalog.Default().Definition, Deleted: true, Checkpoint: row.Checkpoint,
 			Tally: series.Tally{DeletedAt: deletedAt.UnixMilli(), Marks: row.Tally.Marks},
@@ -171,7 +171,7 @@ func (d *Definer) delete(ctx context.Context, signCode string, evenIfAbsent bool
 		return true, errors.Join(sqlstore.DeleteRollups(ctx, tx, signCode), sqlstore.DeleteEvents(ctx, tx, signCode), d.Alerts.SeriesDeleted(ctx, tx, signCode))
 	})
 	// An event sent after the reply must arrive in a later millisecond.
-	pace.Sleep(ctx, time.Until(deletedAt.Add(2*time.Millisecond)))
+	pace.Sleep(ctx, deletedAt.Add(2*time.Millisecond).Sub(d.Now()))
 	return err
 }
 

@@ -46,7 +46,7 @@ func setUp(t *testing.T, db *sqldb.DB) *fixture {
 // node returns a Service on the fixture's clock. An error in its log fails the test.
 func (f *fixture) node(db *sqldb.DB) *Service {
 	log := slog.New(slog.NewTextHandler(failOnWrite{f.t}, &slog.HandlerOptions{Level: slog.LevelError}))
-	s := New(Config{DB: db, Log: log, Now: func() time.Time { return time.UnixMilli(f.nowMs.Load()).UTC() }})
+	s := New(Config{DB: db, Log: log, Clock: func() time.Time { return time.UnixMilli(f.nowMs.Load()).UTC() }})
 	f.t.Cleanup(s.client.CloseIdleConnections)
 	return s
 }

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/rollupd/rollupd/internal/base/fault"
+	"github.com/rollupd/rollupd/internal/base/pace"
 	"github.com/rollupd/rollupd/internal/store/sql/sqldb"
 )
 
@@ -38,8 +39,7 @@ const (
 type Config struct {
 	DB  *sqldb.DB
 	Log *slog.Logger
-	// Now defaults to time.Now.
-	Now func() time.Time
+	pace.Clock
 }
 
 // Service holds alerts, webhooks and their deliveries. It is safe for concurrent use.
@@ -59,9 +59,6 @@ type Service struct {
 
 // New returns a Service. Nothing is delivered unless some node calls Run.
 func New(cfg Config) *Service {
-	if cfg.Now == nil {
-		cfg.Now = time.Now
-	}
 	return &Service{Config: cfg, client: newClient(checkAddress)}
 }
 

@@ -70,7 +70,8 @@ func (m *Module) Fold(events []Input) (state []byte, failed map[int]error, err e
 	type run struct{ start, end int }
 	for runs := []run{{0, len(events)}}; len(runs) > 0; {
 		start, end := runs[len(runs)-1].start, runs[len(runs)-1].end
-		if runs = runs[:len(runs)-1]; start == end {
+		runs = runs[:len(runs)-1]
+		if start == end {
 			continue
 		}
 		if ticksLeft <= 0 || traps >= maxTraps {

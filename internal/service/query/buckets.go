@@ -100,9 +100,11 @@ func (a *assembly) targetOf(storedGroup string) (*target, error) {
 	var t *target
 	if storedGroup == "" || a.filter.matches(group) {
 		key := stats.GroupKey(a.groupBy, group)
-		if t = a.byKey[key]; t == nil {
+		t = a.byKey[key]
+		if t == nil {
 			maps.DeleteFunc(group, func(field string, _ *string) bool { return !slices.Contains(a.groupBy, field) })
-			if t = (&target{key: key}); len(group) > 0 {
+			t = (&target{key: key})
+			if len(group) > 0 {
 				t.group = group
 			}
 			a.byKey[key] = t
@@ -231,7 +233,8 @@ func (a *assembly) open(sec int64) error {
 	}
 	bucket := a.zone.Bucket(a.granularity, sec)
 	err := errors.Join(a.checkFit(bucket.Start), a.fillTo(bucket.Start))
-	if a.bucket = bucket; err == nil {
+	a.bucket = bucket
+	if err == nil {
 		err = a.checkFit(bucket.End)
 	}
 	return err
@@ -273,7 +276,7 @@ func (a *assembly) write() error {
 		if a.after.set && a.bucket.Start == a.after.time.Sec && t.key <= a.after.key {
 			continue
 		}
-		bucket := wire.Bucket{Start: start, End: end, Group: t.group, Other: t.key == otherKey, Stats: t.sum.report(a.logic)}
+		bucket := wire.Bucket{Start: start, End: end, Group: t.group, Other: t.key == otherKey, Stats: a.logic.Report(t.sum.cell())}
 		if err := a.emit(bucket, t.key); err != nil {
 			return err
 		}

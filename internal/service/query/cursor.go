@@ -18,7 +18,7 @@ type cursor struct {
 
 func (c cursor) String() string {
 	var w packed.Writer
-	w.Time(c.time)
+	c.time.Pack(&w)
 	w.Text(c.key)
 	return base64.RawURLEncoding.EncodeToString(w.Buf)
 }
@@ -29,7 +29,7 @@ func parseCursor(text string) (cursor, error) {
 	}
 	data, err := base64.RawURLEncoding.DecodeString(text)
 	r := packed.NewReader(data)
-	c := cursor{set: true, time: r.Time(), key: r.Text()}
+	c := cursor{set: true, time: event.UnpackTime(r), key: r.Text()}
 	if err != nil || r.Err() != nil || r.More() || c.time.Sec < earliest.Sec || c.time.Sec > latest.Sec {
 		return c, fault.Field("cursor", "%.40q is not the next of an earlier reply", text)
 	}

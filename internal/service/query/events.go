@@ -119,7 +119,8 @@ func eachCopy(ctx context.Context, v *snapshot, messageIDs []string, visit func(
 	}
 	for _, id := range messageIDs {
 		history := histories[id]
-		if delete(histories, id); history == nil {
+		delete(histories, id)
+		if history == nil {
 			continue
 		}
 		if history.Damage != nil {
@@ -161,7 +162,8 @@ func (s *Service) Events(ctx context.Context, r EventRequest) (list wire.EventLi
 		for _, e := range events {
 			list.Events = append(list.Events, v.describe(sampler, ledger.Copy{Event: e}))
 		}
-		if list.Stale = v.stale; more {
+		list.Stale = v.stale
+		if more {
 			last := events[len(events)-1]
 			list.Next = cursor{time: last.Time, key: string(last.ID)}.String()
 		}
@@ -213,10 +215,10 @@ func page(ctx context.Context, v *snapshot, r EventRequest) (events []*event.Eve
 			continue
 		}
 		live.Extents = blocks[i : i+1]
-		err := live.Each(ctx, nil, func(entries []event.Event) error {
+		err := live.Each(ctx, nil, func(postings []event.Event) error {
 			kept := len(events)
-			for i := range entries {
-				if e := &entries[i]; (!after.set || order(e, start) > 0) && (!more || order(e, events[kept-1]) < 0) && picked.has(e) {
+			for i := range postings {
+				if e := &postings[i]; (!after.set || order(e, start) > 0) && (!more || order(e, events[kept-1]) < 0) && picked.has(e) {
 					events = append(events, ledger.Keep(e))
 				}
 			}
@@ -236,7 +238,8 @@ func page(ctx context.Context, v *snapshot, r EventRequest) (events []*event.Eve
 func fitting(events []*event.Event, limit int) int {
 	size := 0
 	for i, e := range events {
-		if size += len(e.Fields); i == limit || size > maxPageBytes {
+		size += len(e.Fields)
+		if i == limit || size > maxPageBytes {
 			return i
 		}
 	}

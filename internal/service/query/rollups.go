@@ -32,7 +32,8 @@ func (s *Service) Page(ctx context.Context, r Request, visit func(wire.Bucket)) 
 func (s *Service) EachBucket(ctx context.Context, r Request, visit func(wire.Bucket) error) (wire.Rollups, error) {
 	sent := 0
 	return s.answer(ctx, r, func(bucket wire.Bucket, _ string) error {
-		if sent++; sent > MaxCells {
+		sent++
+		if sent > MaxCells {
 			return tooMuchWork()
 		}
 		return visit(bucket)

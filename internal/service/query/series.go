@@ -48,7 +48,8 @@ func (s *Service) List(ctx context.Context, r ListRequest) (wire.SeriesList, err
 		if !r.Allows(signCode) || search != "" && !s.matches(signCode, search) {
 			continue
 		}
-		switch list.Total++; {
+		list.Total++
+		switch {
 		case signCode <= after.key:
 		case len(page) < limit:
 			page = append(page, signCode)
@@ -61,8 +62,8 @@ func (s *Service) List(ctx context.Context, r ListRequest) (wire.SeriesList, err
 }
 
 func (s *Service) matches(signCode, search string) bool {
-	entry, _ := s.Catalog.Lookup(signCode)
-	return strings.Contains(strings.ToLower(signCode), search) || strings.Contains(strings.ToLower(entry.Title), search)
+	defined, _ := s.Catalog.Lookup(signCode)
+	return strings.Contains(strings.ToLower(signCode), search) || strings.Contains(strings.ToLower(defined.Title), search)
 }
 
 // Series returns one series.
@@ -85,7 +86,8 @@ func (s *Service) describe(ctx context.Context, signCodes []string) ([]wire.Seri
 	for i, signCode := range signCodes {
 		row, peek := rows[signCode], peeks[i]
 		if sqlErr != nil || row == nil && peek.Halted != "" {
-			if row = s.rowFromMemory(signCode, peek); row == nil {
+			row = s.rowFromMemory(signCode, peek)
+			if row == nil {
 				return nil, sqlErr
 			}
 		}
@@ -104,8 +106,8 @@ func (s *Service) describe(ctx context.Context, signCodes []string) ([]wire.Seri
 
 // rowFromMemory stands in for SQL's row, or returns nil if nothing can.
 func (s *Service) rowFromMemory(signCode string, peek scripts.Peek) *sqlstore.Series {
-	entry, known := s.Catalog.Lookup(signCode)
-	row := &sqlstore.Series{SignCode: signCode, Definition: entry.Definition, RebuildError: entry.RebuildError}
+	defined, known := s.Catalog.Lookup(signCode)
+	row := &sqlstore.Series{SignCode: signCode, Definition: defined.Definition, RebuildError: defined.RebuildError}
 	switch {
 	case peek.State != nil:
 		row.Tally, row.Deleted = peek.State.Tally, peek.State.Deleted
@@ -136,7 +138,7 @@ func (s *Service) describeRow(ctx context.Context, row *sqlstore.Series) wire.Se
 		DedupWindow: series.FormatDuration(cmp.Or(d.DedupWindow, s.Catalog.DedupWindow)),
 		Counted:     tally.Counted, Duplicates: tally.Duplicates, Rejected: tally.Rejected, Voided: tally.Voided, Revised: tally.Revised,
 	}
-	if zone, err := s.Catalog.Rules().Load(d.Timezone); err == nil && tally.Entries > 0 {
+	if zone, err := s.Catalog.Rules().Load(d.Timezone); err == nil && tally.Postings > 0 {
 		at := func(t event.Time) *time.Time { return new(zone.Time(t.Sec, t.Nanos)) }
 		described.FirstEventAt, described.LastEventAt = at(tally.First), at(tally.Last)
 		described.LastArrivalAt = at(event.TimeOfMillis(tally.LastArrival))

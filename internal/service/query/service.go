@@ -32,7 +32,6 @@ const (
 type Service struct {
 	*checkpoint.Stores
 	compared *lru.Cache[string, comparison]
-	parser   parser
 }
 
 type comparison struct {
@@ -43,7 +42,7 @@ type comparison struct {
 // New returns the service.
 func New(stores *checkpoint.Stores) *Service {
 	compared, _ := lru.New[string, comparison](10_000) // fails only on a size below 1
-	return &Service{Stores: stores, compared: compared, parser: newParser()}
+	return &Service{Stores: stores, compared: compared}
 }
 
 // Stale says whether reads now come from SQL alone, because Redis is down.

@@ -12,16 +12,12 @@ import (
 	"github.com/rollupd/rollupd/internal/core/stats"
 	"github.com/rollupd/rollupd/internal/store/redis"
 	"github.com/rollupd/rollupd/internal/store/sql/sqlstore"
-	"github.com/rollupd/rollupd/sdk/wire"
 )
 
 // part is a stored bucket on its way into a reply.
 type part struct {
-	key stats.Key
-	// cell may be shared with other reads, and so is only read.
+	key  stats.Key
 	cell *stats.Cell
-	// report is the cell's, if that is known already.
-	report *wire.Stats
 }
 
 // source gives a series' buckets.
@@ -66,9 +62,13 @@ func (s *Service) fromRedis(ctx context.Context, signCode string, p *plan, befor
 	if after == nil || !after.IDs.SameKey(&before.IDs) || after.Floor != before.Floor || after.Seq < before.Seq {
 		return nil, false
 	}
-	parts, err := s.parser.parse(p.logic, p.stored, buckets)
-	if err != nil {
-		return nil, false
+	parts := make(cached, len(buckets))
+	for i, raw := range buckets {
+		bucket, err := p.logic.ParseCached(raw.Sum, raw.Rest)
+		if err != nil {
+			return nil, false
+		}
+		parts[i] = part{key: stats.Key{Granularity: p.stored, Start: bucket.Start}, cell: bucket.Cell}
 	}
 	slices.SortFunc(parts, func(a, b part) int { return cmp.Compare(a.key.Start, b.key.Start) })
 	return parts, true
@@ -154,7 +154,8 @@ func (s *stored) each(ctx context.Context, g calendar.Granularity, span calendar
 		rows.Groups = s.groups
 	}
 	err := rows.Each(ctx, s.tx, func(row *sqlstore.Row) error {
-		if s.read++; s.read > MaxCells {
+		s.read++
+		if s.read > MaxCells {
 			return tooMuchWork()
 		}
 		cell, err := sqlstore.DecodeState(s.logic, row.Key, row.State)
@@ -204,13 +205,6 @@ func (s *sum) merge(ctx context.Context, from source, p part) error {
 		return err
 	}
 	return s.owned.Merge(p.cell)
-}
-
-func (s *sum) report(logic *stats.Logic) wire.Stats {
-	if s.owned == nil && s.only.report != nil {
-		return *s.only.report
-	}
-	return logic.Report(s.cell())
 }
 
 func (s *sum) cell() *stats.Cell {

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/rollupd/rollupd/internal/base/fault"
+	"github.com/rollupd/rollupd/internal/base/pace"
 	"github.com/rollupd/rollupd/internal/core/calendar"
 	"github.com/rollupd/rollupd/internal/core/series"
 	"github.com/rollupd/rollupd/internal/service/notify"
@@ -44,8 +45,7 @@ type Config struct {
 	DB     *sqldb.DB
 	Source Source
 	Outbox Outbox
-	// Now defaults to time.Now.
-	Now func() time.Time
+	pace.Clock
 }
 
 // Service issues and reads statements. It is safe for concurrent use.
@@ -53,9 +53,6 @@ type Service struct{ cfg Config }
 
 // New returns a Service.
 func New(cfg Config) *Service {
-	if cfg.Now == nil {
-		cfg.Now = time.Now
-	}
 	return &Service{cfg}
 }
 

@@ -69,7 +69,7 @@ func setUp(t *testing.T, db *sqldb.DB) *fixture {
 	outbox := notify.New(notify.Config{DB: db})
 	_, err := outbox.CreateWebhook(t.Context(), wire.Webhook{URL: "http://receiver.invalid"})
 	require.NoError(t, err)
-	f.Service = New(Config{DB: db, Source: f.books, Outbox: outbox, Now: func() time.Time { return f.now }})
+	f.Service = New(Config{DB: db, Source: f.books, Outbox: outbox, Clock: func() time.Time { return f.now }})
 	return f
 }
 

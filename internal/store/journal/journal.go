@@ -163,7 +163,8 @@ func (j *Journal) Release(id ID, positions []uint64) {
 	segments := j.segments[id]
 	for _, pos := range positions {
 		if s == nil || !s.contains(pos) {
-			if s = find(segments, pos); s == nil {
+			s = find(segments, pos)
+			if s == nil {
 				continue
 			}
 		}

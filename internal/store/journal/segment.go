@@ -42,7 +42,8 @@ func find(segments []*segment, pos uint64) *segment {
 // unhold drops one hold. If it was the last, the journal forgets the segment,
 // and the caller removes the file once it has let go of the mutex.
 func (j *Journal) unhold(s *segment) (last bool) {
-	if s.holds--; s.holds != 0 {
+	s.holds--
+	if s.holds != 0 {
 		return false
 	}
 	j.segments[s.id] = slices.DeleteFunc(j.segments[s.id], func(other *segment) bool { return other == s })

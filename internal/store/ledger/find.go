@@ -13,7 +13,7 @@ import (
 // Copy is one counted copy of a messageId.
 type Copy struct {
 	*event.Event
-	// Withdrawal is the entry that voided or revised it, if any.
+	// Withdrawal is the posting that voided or revised it, if any.
 	Withdrawal *event.Event
 }
 
@@ -86,7 +86,7 @@ func (l *Ledger) FindIn(ctx context.Context, extents []codec.Extent, ids [][]byt
 		return found[string(id)]
 	}
 	matched := func(x codec.Extent) bool { _, ok := matches[x.Position]; return ok }
-	return found, l.Blocks(ctx, extents, matched, func(position int64, entries []event.Event, damage error) error {
+	return found, l.Blocks(ctx, extents, matched, func(position int64, postings []event.Event, damage error) error {
 		if damage != nil {
 			for _, id := range ids {
 				if hashes := matches[position]; hashes == nil || slices.Contains(hashes, codec.IDHash(id)) {
@@ -94,8 +94,8 @@ func (l *Ledger) FindIn(ctx context.Context, extents []codec.Extent, ids [][]byt
 				}
 			}
 		}
-		for i := range entries {
-			if e := &entries[i]; sought.has(codec.IDHash(e.ID)) && sought.ids[string(e.ID)] {
+		for i := range postings {
+			if e := &postings[i]; sought.has(codec.IDHash(e.ID)) && sought.ids[string(e.ID)] {
 				history(e.ID).add(e)
 			}
 		}

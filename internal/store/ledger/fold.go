@@ -95,7 +95,7 @@ func (l *Ledger) fold(ctx context.Context, f *fold, span calendar.Span, emit fun
 	if f.live, err = l.Live(ctx, f.stamped(span), nil); err != nil {
 		return 0, err
 	}
-	f.maxCells, f.samples, f.tips = l.WindowCells, NewSamples(logic), map[string]stats.Reading{}
+	f.maxCells, f.samples, f.latest = l.WindowCells, NewSamples(logic), map[string]stats.Reading{}
 	window := Window{}
 	for g := range window.Spans {
 		window.Spans[g].End = span.Start
@@ -140,8 +140,8 @@ type fold struct {
 	events   int64
 	// leftOut has the ids that Refold could not count. It is nil in Fold.
 	leftOut map[string]bool
-	// tips has each group's last reading before the window.
-	tips map[string]stats.Reading
+	// latest has each group's last reading before the window.
+	latest map[string]stats.Reading
 
 	span     calendar.Span
 	folder   *stats.Folder
@@ -190,12 +190,13 @@ func (f *fold) window(ctx context.Context) (stats.Cells, error) {
 	}
 	leaves := f.folder.Leaves
 	for group, readings := range f.readings {
-		if tip, found := f.tips[group]; found {
-			readings = append(readings, tip)
+		if before, found := f.latest[group]; found {
+			readings = append(readings, before)
 		}
-		if stats.SortReadings(readings); len(readings) > 0 {
+		stats.SortReadings(readings)
+		if len(readings) > 0 {
 			f.logic.AddGrowth(leaves, group, readings, false)
-			f.tips[group] = readings[len(readings)-1]
+			f.latest[group] = readings[len(readings)-1]
 		}
 	}
 	return leaves, f.logic.Spread(leaves)
@@ -218,7 +219,8 @@ func (f *fold) add(events []event.Event) error {
 		}
 	}
 	f.events += int64(len(samples))
-	if f.unweighed += len(samples); f.unweighed >= f.maxCells/2 {
+	f.unweighed += len(samples)
+	if f.unweighed >= f.maxCells/2 {
 		for f.unweighed = 0; f.shrink(); {
 			continue
 		}

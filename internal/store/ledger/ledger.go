@@ -32,7 +32,7 @@ type Ledger struct {
 
 	tx       *sqldb.Tx
 	signCode string
-	reader   codec.LedgerReader
+	reader   codec.BlockReader
 }
 
 // In returns a series' ledger in tx.
@@ -66,31 +66,31 @@ func (l *Ledger) fetch(ctx context.Context, part sqlstore.BlockPart, extents []c
 	return nil
 }
 
-// Blocks calls visit with the entries of each block, withdrawals included, or
-// with the damage that hides them. The entries are valid only during the call,
+// Blocks calls visit with the postings of each block, withdrawals included, or
+// with the damage that hides them. The postings are valid only during the call,
 // which must not use the transaction.
-func (l *Ledger) Blocks(ctx context.Context, extents []codec.Extent, wanted func(codec.Extent) bool, visit func(position int64, entries []event.Event, damage error) error) error {
+func (l *Ledger) Blocks(ctx context.Context, extents []codec.Extent, wanted func(codec.Extent) bool, visit func(position int64, postings []event.Event, damage error) error) error {
 	return l.fetch(ctx, sqlstore.BlockData, extents, wanted, func(position int64, data []byte) error {
-		entries, err := l.reader.Read(data)
+		postings, err := l.reader.Read(data)
 		if err != nil {
 			return visit(position, nil, damaged(position, err))
 		}
-		return visit(position, entries, nil)
+		return visit(position, postings, nil)
 	})
 }
 
-// Check says whether the blocks hold each of the series' entries once.
-func (l *Ledger) Check(ctx context.Context, entries int64) error {
+// Check says whether the blocks hold each of the series' postings once.
+func (l *Ledger) Check(ctx context.Context, postings int64) error {
 	extents, err := sqlstore.Extents(ctx, l.tx, l.signCode, 0)
 	if err != nil {
 		return err
 	}
 	var position int64
-	for _, x := range append(extents, codec.Extent{Position: entries}) {
+	for _, x := range append(extents, codec.Extent{Position: postings}) {
 		if x.Position != position {
 			return fmt.Errorf("%w: a block should start at position %d, and the next starts at %d", ErrDamaged, position, x.Position)
 		}
-		position += int64(x.Entries)
+		position += int64(x.Postings)
 	}
 	return nil
 }
@@ -121,9 +121,9 @@ func (l *Ledger) Live(ctx context.Context, span calendar.Span, wanted func(codec
 	}
 	live := &Live{Extents: extents, ledger: l, withdrawn: map[string][]copyOf{}}
 	corrected := func(x codec.Extent) bool { return x.Corrections > 0 }
-	return live, l.Blocks(ctx, extents, corrected, func(_ int64, entries []event.Event, damage error) error {
-		for i := range entries {
-			if e := &entries[i]; e.Kind != event.Counted {
+	return live, l.Blocks(ctx, extents, corrected, func(_ int64, postings []event.Event, damage error) error {
+		for i := range postings {
+			if e := &postings[i]; e.Kind != event.Counted {
 				live.Withdraw(e)
 			}
 		}
@@ -144,14 +144,14 @@ func (v *Live) counts(e *event.Event) bool {
 // outside the span. They are valid only during the call, which must not use the
 // transaction.
 func (v *Live) Each(ctx context.Context, wanted func(codec.Extent) bool, visit func([]event.Event) error) error {
-	return v.ledger.Blocks(ctx, v.Extents, wanted, func(_ int64, entries []event.Event, damage error) error {
+	return v.ledger.Blocks(ctx, v.Extents, wanted, func(_ int64, postings []event.Event, damage error) error {
 		if damage != nil {
 			return damage
 		}
 		if len(v.withdrawn) > 0 {
-			entries = slices.DeleteFunc(entries, func(e event.Event) bool { return !v.counts(&e) })
+			postings = slices.DeleteFunc(postings, func(e event.Event) bool { return !v.counts(&e) })
 		}
-		return visit(entries)
+		return visit(postings)
 	})
 }
 

@@ -8,13 +8,13 @@ import (
 	"github.com/rollupd/rollupd/internal/store/sql/sqlstore"
 )
 
-// maxMerged bounds the entries that one transaction rewrites.
-const maxMerged = 32 * codec.MaxLedgerEntries
+// maxMerged bounds the postings that one transaction rewrites.
+const maxMerged = 32 * codec.MaxBlockPostings
 
 // Loose says whether a block is small enough to be worth merging. A row costs
 // about 150 bytes beside its events, and a short block compresses poorly.
 func Loose(x codec.Extent) bool {
-	return x.Entries < codec.MaxLedgerEntries/8 && x.Bytes < codec.MaxLedgerBytes/32
+	return x.Postings < codec.MaxBlockPostings/8 && x.Bytes < codec.MaxBlockBytes/32
 }
 
 // Merge rewrites runs of loose blocks as full ones, and says whether it has left
@@ -28,12 +28,12 @@ func (l *Ledger) Merge(ctx context.Context) (more bool, err error) {
 	for start := 0; start < len(extents); {
 		end := start
 		for end < len(extents) && Loose(extents[end]) && merged < maxMerged &&
-			(end == start || extents[end].Position == extents[end-1].Position+int64(extents[end-1].Entries)) {
-			merged += extents[end].Entries
+			(end == start || extents[end].Position == extents[end-1].Position+int64(extents[end-1].Postings)) {
+			merged += extents[end].Postings
 			end++
 		}
 		if end-start == 1 {
-			merged -= extents[start].Entries
+			merged -= extents[start].Postings
 		} else if end > start {
 			if err := l.rewrite(ctx, extents[start:end]); err != nil {
 				return false, err
@@ -45,11 +45,11 @@ func (l *Ledger) Merge(ctx context.Context) (more bool, err error) {
 }
 
 func (l *Ledger) rewrite(ctx context.Context, run []codec.Extent) error {
-	var writer codec.LedgerWriter
+	var writer codec.BlockWriter
 	writer.Reset(run[0].Position)
-	err := l.Blocks(ctx, run, nil, func(_ int64, entries []event.Event, damage error) error {
-		for i := range entries {
-			writer.Add(&entries[i])
+	err := l.Blocks(ctx, run, nil, func(_ int64, postings []event.Event, damage error) error {
+		for i := range postings {
+			writer.Add(&postings[i])
 		}
 		return damage
 	})
@@ -60,12 +60,12 @@ func (l *Ledger) rewrite(ctx context.Context, run []codec.Extent) error {
 }
 
 // replace stores blocks in place of those that hold the same positions.
-func (l *Ledger) replace(ctx context.Context, blocks []codec.Ledger) error {
+func (l *Ledger) replace(ctx context.Context, blocks []codec.Block) error {
 	if len(blocks) == 0 {
 		return nil
 	}
 	last := blocks[len(blocks)-1]
-	if err := sqlstore.DeleteBlocks(ctx, l.tx, l.signCode, blocks[0].Position, last.Position+int64(last.Entries)); err != nil {
+	if err := sqlstore.DeleteBlocks(ctx, l.tx, l.signCode, blocks[0].Position, last.Position+int64(last.Postings)); err != nil {
 		return err
 	}
 	writes := sqlstore.NewWrites(l.tx)

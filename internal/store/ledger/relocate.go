@@ -11,7 +11,7 @@ import (
 )
 
 // Relocate reads the times that were sent with no offset again, in another zone,
-// and moves tally's bounds with them. A withdrawn copy stays, beside the entry that
+// and moves tally's bounds with them. A withdrawn copy stays, beside the posting that
 // withdraws it. Unless strict, so does a time that the zone skips or repeats.
 //
 // The caller holds the series' lock.
@@ -21,13 +21,13 @@ func (l *Ledger) Relocate(ctx context.Context, zone *calendar.Zone, strict bool,
 		return err
 	}
 	var bounds series.Tally
-	var writer codec.LedgerWriter
+	var writer codec.BlockWriter
 	for _, x := range live.Extents {
 		writer.Reset(x.Position)
-		err := l.Blocks(ctx, []codec.Extent{x}, nil, func(_ int64, entries []event.Event, damage error) error {
+		err := l.Blocks(ctx, []codec.Extent{x}, nil, func(_ int64, postings []event.Event, damage error) error {
 			moved := false
-			for i := range entries {
-				e := &entries[i]
+			for i := range postings {
+				e := &postings[i]
 				if before := e.Time; e.Resolved && live.counts(e) {
 					if err := e.Relocate(zone); err != nil && strict {
 						return &EventError{string(e.ID), err}
@@ -36,8 +36,8 @@ func (l *Ledger) Relocate(ctx context.Context, zone *calendar.Zone, strict bool,
 				}
 				bounds.Record(e)
 			}
-			for i := 0; moved && i < len(entries); i++ {
-				writer.Add(&entries[i])
+			for i := 0; moved && i < len(postings); i++ {
+				writer.Add(&postings[i])
 			}
 			return damage
 		})

@@ -30,7 +30,7 @@ const (
 	// that takes longer counts as down.
 	defaultTimeout = 4 * time.Second
 	poolSize       = 64
-	// bufferBytes lets a script call for a full slice go out in a few writes.
+	// bufferBytes lets a script call for a full batch go out in a few writes.
 	bufferBytes = 256 << 10
 )
 

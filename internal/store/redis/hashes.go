@@ -143,24 +143,24 @@ func (e *Edits) PutBucket(g calendar.Granularity, label string, bucket stats.Cac
 // PutShard stores a shard of the id table.
 func (e *Edits) PutShard(name, value []byte) { e.Put(IDs, string(name), value) }
 
-// PutGroup notes that a group exists. tip is its latest reading, in an
+// PutGroup notes that a group exists. latest is its latest reading, in an
 // increase series that has one.
-func (e *Edits) PutGroup(group string, tip *stats.Reading) {
+func (e *Edits) PutGroup(group string, latest *stats.Reading) {
 	var w packed.Writer
-	w.Bool(tip != nil)
-	if tip != nil {
-		tip.Pack(&w)
+	w.Bool(latest != nil)
+	if latest != nil {
+		latest.Pack(&w)
 	}
 	e.Put(Groups, group, w.Buf)
 }
 
-// ParseTip returns the reading that PutGroup stored, or nil.
-func ParseTip(value string) (*stats.Reading, error) {
+// ParseLatest returns the reading that PutGroup stored, or nil.
+func ParseLatest(value string) (*stats.Reading, error) {
 	r := packed.NewReader([]byte(value))
 	if !r.More() || !r.Bool() {
 		return nil, nil
 	}
-	tip := new(stats.Reading)
-	tip.Unpack(r)
-	return tip, r.Err()
+	latest := new(stats.Reading)
+	latest.Unpack(r)
+	return latest, r.Err()
 }

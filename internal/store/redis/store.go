@@ -94,6 +94,9 @@ func (s *Store) Name(key Key, signCode string) string {
 	return s.namespace + ":" + keyNames[key] + ":{" + signCode + "}"
 }
 
+// Heartbeats is the shared hash of what each node last said.
+const Heartbeats = "nodes"
+
 // Shared returns the name of a key that belongs to no series.
 func (s *Store) Shared(name string) string { return s.namespace + ":" + name }
 
@@ -107,8 +110,9 @@ func (s *Store) SignCodeOf(stream string) (string, bool) {
 	return signCode, isStream && closed
 }
 
-// EachStream calls visit with the signCodes of all streams, some at a time.
-func (s *Store) EachStream(ctx context.Context, visit func(signCodes []string) error) error {
+// EachStream calls visit with the signCodes of all streams, some at a time. last
+// marks the end of one server's.
+func (s *Store) EachStream(ctx context.Context, visit func(signCodes []string, last bool) error) error {
 	masters, err := s.Masters(ctx)
 	if err != nil {
 		return err
@@ -124,7 +128,7 @@ func (s *Store) EachStream(ctx context.Context, visit func(signCodes []string) e
 					signCodes = append(signCodes, signCode)
 				}
 			}
-			if err := visit(signCodes); err != nil {
+			if err := visit(signCodes, cursor == 0); err != nil {
 				return err
 			}
 		}

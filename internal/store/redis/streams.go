@@ -22,13 +22,14 @@ func (s *Store) Add(ctx context.Context, additions []Addition) {
 	commands := make([]goredis.Cmder, len(additions))
 	replies := make([]*goredis.StringCmd, len(additions))
 	for i, a := range additions {
-		replies[i] = goredis.NewStringCmd(ctx, "xadd", s.Name(Stream, a.SignCode), "*", codec.EntryField, a.Entry)
+		replies[i] = goredis.NewStringCmd(ctx, "xadd", s.Name(Stream, a.SignCode), "*", codec.ParcelField, a.Entry)
 		commands[i] = replies[i]
 	}
 	err := s.pipelines.Do(ctx, commands...)
 	for i := range additions {
 		a := &additions[i]
-		if a.Err = err; a.Err == nil {
+		a.Err = err
+		if a.Err == nil {
 			a.Err = replies[i].Err()
 		}
 		if a.Err == nil {

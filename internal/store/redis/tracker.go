@@ -119,7 +119,8 @@ func (t *Tracker) run(ctx context.Context) {
 		for _, reply := range waiting {
 			reply <- err
 		}
-		if timer.Reset(checkEvery); err != nil {
+		timer.Reset(checkEvery)
+		if err != nil {
 			timer.Reset(reconnectEvery)
 		}
 	}

@@ -83,7 +83,8 @@ func parseHosts(kind, list string) ([]string, error) {
 func parsePath(kind, path string, opts *goredis.UniversalOptions) error {
 	db := strings.Trim(path, "/")
 	if kind == KindSentinel {
-		if opts.MasterName, db, _ = strings.Cut(db, "/"); opts.MasterName == "" {
+		opts.MasterName, db, _ = strings.Cut(db, "/")
+		if opts.MasterName == "" {
 			return errors.New("it names no master: use " + sentinelForm)
 		}
 	}

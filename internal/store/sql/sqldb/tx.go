@@ -58,7 +58,8 @@ func redoOnDeadlock(ctx context.Context, attempt func() error) error {
 	pause.InitialInterval = 5 * time.Millisecond
 	var last error
 	_, err := backoff.Retry(ctx, func() (struct{}, error) {
-		if last = attempt(); serverSaid(last, deadlock) {
+		last = attempt()
+		if serverSaid(last, deadlock) {
 			return struct{}{}, last
 		}
 		return struct{}{}, nil

@@ -13,10 +13,10 @@ var ledgerInsert = sqldb.Insert{Table: "ledger", Columns: []string{
 }}
 
 // AddBlocks queues ledger blocks.
-func (w *Writes) AddBlocks(signCode string, blocks []codec.Ledger) {
+func (w *Writes) AddBlocks(signCode string, blocks []codec.Block) {
 	for _, b := range blocks {
 		w.ledger = append(w.ledger, []any{
-			signCode, b.Position, b.Entries, b.Corrections, b.MinTime, b.MaxTime, b.MinArrival, b.MaxArrival, b.Bytes, b.Index, b.Data,
+			signCode, b.Position, b.Postings, b.Corrections, b.MinTime, b.MaxTime, b.MinArrival, b.MaxArrival, b.Bytes, b.Index, b.Data,
 		})
 	}
 }
@@ -43,7 +43,7 @@ func extents(ctx context.Context, q sqldb.Querier, where string, args ...any) ([
 	err := q.Query(ctx, "SELECT position, entries, corrections, min_time, max_time, min_arrival, max_arrival, bytes FROM ledger WHERE sign_code = ? AND "+
 		where+" ORDER BY position", args, func(rows *sql.Rows) error {
 		var x codec.Extent
-		err := rows.Scan(&x.Position, &x.Entries, &x.Corrections, &x.MinTime, &x.MaxTime, &x.MinArrival, &x.MaxArrival, &x.Bytes)
+		err := rows.Scan(&x.Position, &x.Postings, &x.Corrections, &x.MinTime, &x.MaxTime, &x.MinArrival, &x.MaxArrival, &x.Bytes)
 		found = append(found, x)
 		return err
 	})

@@ -60,8 +60,10 @@ func selectSeries(ctx context.Context, q sqldb.Querier, where string, args ...an
 		}
 		s.RebuildError = string(rebuildError)
 		var known bool
-		if s.Definition, known = definitions[string(definition)]; !known {
-			if s.Definition, s.Err = series.DecodeDefinition(definition); s.Err == nil {
+		s.Definition, known = definitions[string(definition)]
+		if !known {
+			s.Definition, s.Err = series.DecodeDefinition(definition)
+			if s.Err == nil {
 				definitions[string(definition)] = s.Definition
 			}
 		}
@@ -72,7 +74,8 @@ func selectSeries(ctx context.Context, q sqldb.Querier, where string, args ...an
 			s.Definition.Next = &next
 		}
 		if r := packed.NewReader(tally); r.More() {
-			if s.Tally.Unpack(r); r.Err() != nil {
+			s.Tally.Unpack(r)
+			if r.Err() != nil {
 				s.Err = fmt.Errorf("read the series' counters in SQL: %w", r.Err())
 			}
 		}

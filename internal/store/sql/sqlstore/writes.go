@@ -129,7 +129,8 @@ func (w *Writes) MergeCell(ctx context.Context, signCode string, logic *stats.Lo
 }
 
 func (w *Writes) bucketColumns(signCode string, logic *stats.Logic, key stats.Key) []any {
-	if key.Group = ""; w.bucket != (Address{signCode, key}) {
+	key.Group = ""
+	if w.bucket != (Address{signCode, key}) {
 		w.bucket, w.columns = Address{signCode, key}, []any{signCode, key.Granularity.String(), datetime(key.Start), logic.Label(key)}
 	}
 	return w.columns

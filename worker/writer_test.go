@@ -16,8 +16,8 @@ import (
 	"github.com/rollupd/rollupd/sdk/wire"
 )
 
-// backlog forwards events and counts none of them.
-func (r *rig) backlog(events []event.Event) {
+// pile forwards events and counts none of them.
+func (r *rig) pile(events []event.Event) {
 	for some := range slices.Chunk(events, 1024) {
 		r.lastPos++
 		r.forward(0, r.lastPos, time.Now(), some...)
@@ -27,52 +27,52 @@ func (r *rig) backlog(events []event.Event) {
 func TestLongTurnSeesItsOwnWrites(t *testing.T) {
 	eachRig(t, func(t *testing.T, r *rig) {
 		r.started()
-		// The table grows several times, and each slice repeats ids of those before.
-		const n = 10 * hotSlice
+		// The table grows several times, and each batch repeats ids of those before.
+		const n = 10 * fullBatch
 		random, events := rand.New(rand.NewPCG(1, 2)), chunkOf("a", n)
 		for i := 9; i < n; i += 10 {
-			events[i] = events[i-1-random.IntN(min(i, 2*hotSlice))]
+			events[i] = events[i-1-random.IntN(min(i, 2*fullBatch))]
 		}
-		r.backlog(events)
+		r.pile(events)
 		turn := r.newTurn()
 		require.NoError(t, turn.run(r.ctx))
 		require.Zero(t, turn.wary, "the script found a repeat that the worker should have")
 		require.Equal(t, strconv.Itoa(n-n/10), r.cachedSum())
 
 		r.seen = newSeenFilter()
-		r.backlog(events)
+		r.pile(events)
 		r.requireTotal(strconv.Itoa(n - n/10))
 	})
 }
 
-func TestNoSliceIsAppliedAfterOneThatFailed(t *testing.T) {
+func TestNoBatchIsAppliedAfterOneThatFailed(t *testing.T) {
 	eachRig(t, func(t *testing.T, r *rig) {
 		r.started()
 		r.seen = newSeenFilter()
-		events := chunkOf("a", 4*hotSlice)
-		events[hotSlice+1] = ev("first", 100, march)
-		r.backlog(events)
+		events := chunkOf("a", 4*fullBatch)
+		events[fullBatch+1] = ev("first", 100, march)
+		r.pile(events)
 		turn := r.newTurn()
 		require.NoError(t, turn.run(r.ctx))
 		require.True(t, turn.more)
-		require.Equal(t, strconv.Itoa(hotSlice), r.cachedSum())
+		require.Equal(t, strconv.Itoa(fullBatch), r.cachedSum())
 		r.requireTotal(strconv.Itoa(len(events) - 1))
 	})
 }
 
 func TestLongTurnGivesWhatShortOnesDo(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 4))
-	events := make([]event.Event, 5*hotSlice)
+	events := make([]event.Event, 5*fullBatch)
 	for i := range events {
 		e := ev(strconv.Itoa(i), int64(i+random.IntN(9)), march+int64(i)*20_000)
 		e.Fields = fmt.Appendf(nil, `{"meter":%d}`, random.IntN(1+i/1000))
-		// Only one slice has corrections, since those wait for the writes before them.
+		// Only one batch has corrections, since those wait for the writes before them.
 		switch kind, earlier := random.IntN(100), random.IntN(i+1); {
 		case kind < 5 && earlier < i:
 			e = events[earlier]
-		case kind == 5 && i/hotSlice == 3:
+		case kind == 5 && i/fullBatch == 3:
 			e = event.Event{ID: []byte(strconv.Itoa(earlier)), Kind: event.Void}
-		case kind == 6 && i/hotSlice == 3:
+		case kind == 6 && i/fullBatch == 3:
 			e.ID, e.Revision = []byte(strconv.Itoa(earlier)), uint64(i)
 		}
 		events[i] = e
@@ -96,7 +96,7 @@ func TestLongTurnGivesWhatShortOnesDo(t *testing.T) {
 				return seen
 			}
 			short := outcome(func(r *rig) { r.send(len(events), func(i int) event.Event { return events[i] }) })
-			require.Equal(t, short, outcome(func(r *rig) { r.backlog(events) }))
+			require.Equal(t, short, outcome(func(r *rig) { r.pile(events) }))
 		})
 	}
 }

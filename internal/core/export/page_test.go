@@ -1,4 +1,4 @@
-package api
+package export
 
 import (
 	"encoding/json"
@@ -26,16 +26,16 @@ func TestAPageOfBucketsIsTheJSONOfItsWireType(t *testing.T) {
 	empty := wire.Bucket{Start: start, End: start, Stats: wire.Stats{Sum: "0"}}
 	for _, buckets := range [][]wire.Bucket{{}, {empty}, {full, empty, full}} {
 		reply := wire.Rollups{SignCode: "s", Granularity: "hour", Timezone: "UTC", LogicType: "sum", Total: full.Stats, Next: "n", Stale: true}
-		page := newBucketPage([]string{"region", `a"b`})
+		page := NewPage([]string{"region", `a"b`})
 		for _, bucket := range buckets {
-			page.add(bucket)
+			page.Add(bucket)
 		}
-		got, err := page.finish(reply)
+		got, err := page.Finish(reply)
 		require.NoError(t, err)
 		reply.Buckets = buckets
 		want, err := json.Marshal(reply)
 		require.NoError(t, err)
 		require.JSONEq(t, string(want), string(got))
-		page.release()
+		page.Release()
 	}
 }

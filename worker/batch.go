@@ -11,10 +11,10 @@ import (
 	"github.com/rollupd/rollupd/internal/core/series"
 	"github.com/rollupd/rollupd/internal/core/stats"
 	"github.com/rollupd/rollupd/internal/store/ledger"
-	"github.com/rollupd/rollupd/scripts"
+	"github.com/rollupd/rollupd/internal/store/redis"
 )
 
-// item is one event or void of a slice.
+// item is one event or void of a batch.
 type item struct {
 	event.Event
 	// raw is its packed form, while that is still true of it.
@@ -31,14 +31,14 @@ type item struct {
 	fp idtable.Fingerprint
 	// met means that this worker may have met the id before.
 	met bool
-	// first is the slice's first item with the same id, which keeps the identity.
+	// first is the batch's first item with the same id, which keeps the identity.
 	first *item
 	identity
 }
 
 // identity is what is known of one messageId.
 type identity struct {
-	// known means that an earlier slice has counted it.
+	// known means that an earlier batch has counted it.
 	known bool
 	// needsHistory means that a void or a revision names it.
 	needsHistory bool
@@ -46,9 +46,9 @@ type identity struct {
 	standing
 }
 
-// gathered is a decoded slice. Its memory is used again.
-type gathered struct {
-	entries []scripts.Entry
+// batch is the entries that one apply counts, decoded. Its memory is used again.
+type batch struct {
+	entries []redis.Entry
 	items   []item
 	events  event.Reader
 	// leads is an open-addressed index of the first item of each fingerprint.
@@ -61,55 +61,55 @@ type gathered struct {
 }
 
 var (
-	gatheredPool = sync.Pool{New: func() any { return new(gathered) }}
-	// Large slices have their own pool, or every lane would end up holding one.
-	gatheredHotPool = sync.Pool{New: func() any { return new(gathered) }}
+	batchPool = sync.Pool{New: func() any { return new(batch) }}
+	// Large batches have their own pool, or every lane would end up holding one.
+	largeBatchPool = sync.Pool{New: func() any { return new(batch) }}
 )
 
 func poolFor(large bool) *sync.Pool {
 	if large {
-		return &gatheredHotPool
+		return &largeBatchPool
 	}
-	return &gatheredPool
+	return &batchPool
 }
 
-func newGathered(large bool) *gathered {
-	g, _ := poolFor(large).Get().(*gathered)
-	g.large = large
-	return g
+func newBatch(large bool) *batch {
+	b, _ := poolFor(large).Get().(*batch)
+	b.large = large
+	return b
 }
 
-func (g *gathered) release() {
-	clear(g.items)
-	clear(g.entries)
-	g.entries, g.items, g.marks, g.bytes = g.entries[:0], g.items[:0], g.marks[:0], 0
-	g.events.Reset()
-	poolFor(g.large || cap(g.items) > hotSlice/2).Put(g)
+func (b *batch) release() {
+	clear(b.items)
+	clear(b.entries)
+	b.entries, b.items, b.marks, b.bytes = b.entries[:0], b.items[:0], b.marks[:0], 0
+	b.events.Reset()
+	poolFor(b.large || cap(b.items) > fullBatch/2).Put(b)
 }
 
-func (g *gathered) next(arrival int64) *item {
-	if len(g.items) < cap(g.items) {
-		g.items = g.items[:len(g.items)+1] // release left it zero
+func (b *batch) next(arrival int64) *item {
+	if len(b.items) < cap(b.items) {
+		b.items = b.items[:len(b.items)+1] // release left it zero
 	} else {
-		g.items = append(g.items, item{})
+		b.items = append(b.items, item{})
 	}
-	it := &g.items[len(g.items)-1]
+	it := &b.items[len(b.items)-1]
 	it.Arrival = arrival
 	return it
 }
 
 // identify gives each item its fingerprint, and the first item that shares it.
-func (g *gathered) identify(table *idtable.Table) {
-	size := 1 << bits.Len(uint(2*len(g.items)))
-	g.leads = slices.Grow(g.leads[:0], size)[:size]
-	clear(g.leads)
-	for i := range g.items {
-		it := &g.items[i]
+func (b *batch) identify(table *idtable.Table) {
+	size := 1 << bits.Len(uint(2*len(b.items)))
+	b.leads = slices.Grow(b.leads[:0], size)[:size]
+	clear(b.leads)
+	for i := range b.items {
+		it := &b.items[i]
 		if it.malformed {
 			continue
 		}
 		it.fp = table.Fingerprint(it.ID)
-		slot := g.leadSlot(it.fp)
+		slot := b.leadSlot(it.fp)
 		if *slot == nil {
 			*slot = it
 		}
@@ -119,13 +119,13 @@ func (g *gathered) identify(table *idtable.Table) {
 }
 
 // leadSlot returns the place in leads that has, or would have, fp's first item.
-func (g *gathered) leadSlot(fp idtable.Fingerprint) **item {
-	mask := uint32(len(g.leads) - 1)
+func (b *batch) leadSlot(fp idtable.Fingerprint) **item {
+	mask := uint32(len(b.leads) - 1)
 	for i := binary.LittleEndian.Uint32(fp[4:]); ; i++ {
-		if slot := &g.leads[i&mask]; *slot == nil || (*slot).fp == fp {
+		if slot := &b.leads[i&mask]; *slot == nil || (*slot).fp == fp {
 			return slot
 		}
 	}
 }
 
-func (g *gathered) lead(fp idtable.Fingerprint) *item { return *g.leadSlot(fp) }
+func (b *batch) lead(fp idtable.Fingerprint) *item { return *b.leadSlot(fp) }

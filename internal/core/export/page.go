@@ -1,4 +1,4 @@
-package api
+package export
 
 import (
 	"encoding/json"
@@ -15,11 +15,11 @@ import (
 // A page's buffer is used again unless it has grown past this.
 const maxPooledPage = 4 << 20
 
-var pages = sync.Pool{New: func() any { return new(bucketPage) }}
+var pages = sync.Pool{New: func() any { return new(Page) }}
 
-// bucketPage writes the JSON of wire.Rollups as its buckets come. Gathering them
+// Page writes the JSON of wire.Rollups as its buckets come. Gathering them
 // for encoding/json takes a third of a read's time.
-type bucketPage struct {
+type Page struct {
 	buf []byte
 	// fields are those of a group, in order.
 	fields []string
@@ -27,28 +27,34 @@ type bucketPage struct {
 
 const pageOpening = `{"buckets":[`
 
-func newBucketPage(fields []string) *bucketPage {
-	p, _ := pages.Get().(*bucketPage)
+// NewPage starts a page of buckets that are grouped by fields.
+func NewPage(fields []string) *Page {
+	p, _ := pages.Get().(*Page)
 	p.buf, p.fields = append(p.buf[:0], pageOpening...), slices.Sorted(slices.Values(fields))
 	return p
 }
 
-func (p *bucketPage) release() {
+// Release frees the page, and the bytes that Finish returned.
+func (p *Page) Release() {
 	if cap(p.buf) <= maxPooledPage {
 		pages.Put(p)
 	}
 }
 
-func (p *bucketPage) add(b wire.Bucket) {
-	buf := p.buf
-	if len(buf) > len(pageOpening) {
-		buf = append(buf, ',')
+// Add appends a bucket.
+func (p *Page) Add(b wire.Bucket) {
+	if len(p.buf) > len(pageOpening) {
+		p.buf = append(p.buf, ',')
 	}
+	p.buf = appendBucket(p.buf, &b, p.fields)
+}
+
+func appendBucket(buf []byte, b *wire.Bucket, fields []string) []byte {
 	buf = b.Start.AppendFormat(append(buf, `{"start":"`...), time.RFC3339)
 	buf = b.End.AppendFormat(append(buf, `","end":"`...), time.RFC3339)
 	buf = append(buf, '"')
 	if len(b.Group) > 0 {
-		buf = p.appendGroup(append(buf, `,"group":{`...), b.Group)
+		buf = appendGroup(append(buf, `,"group":{`...), b.Group, fields)
 	}
 	if b.Other {
 		buf = append(buf, `,"other":true`...)
@@ -60,14 +66,15 @@ func (p *bucketPage) add(b wire.Bucket) {
 	buf = appendNumber(buf, `,"max":`, b.Max)
 	buf = appendNumber(buf, `,"avg":`, b.Avg)
 	buf = appendNumber(buf, `,"first":`, b.First)
-	p.buf = append(appendNumber(buf, `,"last":`, b.Last), '}')
+	return append(appendNumber(buf, `,"last":`, b.Last), '}')
 }
 
-func (p *bucketPage) appendGroup(buf []byte, group wire.Group) []byte {
-	for _, field := range p.fields {
+func appendGroup(buf []byte, group wire.Group, fields []string) []byte {
+	for _, field := range fields {
 		// Groups come from JSON, so they are valid UTF-8.
 		buf, _ = jsontext.AppendQuote(buf, field)
-		if buf = append(buf, ':'); group[field] == nil {
+		buf = append(buf, ':')
+		if group[field] == nil {
 			buf = append(buf, "null"...)
 		} else {
 			buf, _ = jsontext.AppendQuote(buf, *group[field])
@@ -79,14 +86,15 @@ func (p *bucketPage) appendGroup(buf []byte, group wire.Group) []byte {
 
 // appendNumber needs no escapes: a decimal is digits, a sign and a point.
 func appendNumber(buf []byte, name string, number *string) []byte {
-	if buf = append(buf, name...); number == nil {
+	buf = append(buf, name...)
+	if number == nil {
 		return append(buf, "null"...)
 	}
 	return append(append(append(buf, '"'), *number...), '"')
 }
 
-// finish returns the whole reply, given all of it but the buckets.
-func (p *bucketPage) finish(reply wire.Rollups) ([]byte, error) {
+// Finish returns the whole reply, given all of it but the buckets.
+func (p *Page) Finish(reply wire.Rollups) ([]byte, error) {
 	rest, err := json.Marshal(struct {
 		wire.Rollups
 		Buckets []wire.Bucket `json:"buckets,omitempty"`

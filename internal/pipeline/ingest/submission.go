@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/rollupd/rollupd/internal/base/fault"
 	"github.com/rollupd/rollupd/internal/core/codec"
@@ -18,14 +17,14 @@ import (
 	"github.com/rollupd/rollupd/sdk/wire"
 )
 
-// A batch that has grown past these is not kept for the next request.
+// A submission that has grown past these is not kept for the next request.
 const (
 	pooledBytes = 1 << 20
 	pooledParts = 4096
 )
 
-// Batch gathers events into one journal record.
-type Batch struct {
+// Submission gathers events into one journal record.
+type Submission struct {
 	service *Service
 	arrival int64
 	// informed means that the catalog has been read, so its silence is an answer.
@@ -44,10 +43,10 @@ type Batch struct {
 	pos       uint64
 }
 
-// part is one series' share of a batch.
+// part is one series' share of a submission.
 type part struct {
 	signCode string
-	entry    *catalog.Entry
+	defined  *catalog.Series
 	known    bool
 	logic    *stats.Logic
 	refusal  error
@@ -59,84 +58,87 @@ type part struct {
 	indexes    []int32
 }
 
-var batches = sync.Pool{New: func() any { return &Batch{byName: map[string]*part{}} }}
+var submissions = sync.Pool{New: func() any { return &Submission{byName: map[string]*part{}} }}
 
-// NewBatch returns an empty batch, which the caller closes.
-func (s *Service) NewBatch() *Batch {
-	b, _ := batches.Get().(*Batch)
-	*b = Batch{service: s, arrival: time.Now().UnixMilli(), informed: s.Catalog.Loaded(), indexed: true, record: b.record, parts: b.parts[:0], byName: b.byName}
-	b.record.Reset()
-	return b
+// NewSubmission returns an empty submission, which the caller closes.
+func (s *Service) NewSubmission() *Submission {
+	sub, _ := submissions.Get().(*Submission)
+	*sub = Submission{service: s, arrival: s.Now().UnixMilli(), informed: s.Catalog.Loaded(), indexed: true, record: sub.record, parts: sub.parts[:0], byName: sub.byName}
+	sub.record.Reset()
+	return sub
 }
 
-// Close frees the batch.
-func (b *Batch) Close() {
-	if cap(b.record.Bytes()) <= pooledBytes && len(b.parts) <= pooledParts {
-		clear(b.byName)
-		batches.Put(b)
+// Close frees the submission.
+func (sub *Submission) Close() {
+	if cap(sub.record.Bytes()) <= pooledBytes && len(sub.parts) <= pooledParts {
+		clear(sub.byName)
+		submissions.Put(sub)
 	}
 }
 
-func (b *Batch) part(signCode []byte) *part {
-	if b.last != nil && b.last.signCode == string(signCode) {
-		return b.last
+func (sub *Submission) part(signCode []byte) *part {
+	if sub.last != nil && sub.last.signCode == string(signCode) {
+		return sub.last
 	}
-	p := b.byName[string(signCode)]
+	p := sub.byName[string(signCode)]
 	if p == nil {
-		// The parts of the batch's last use are still there, with their buffers.
-		b.parts = slices.Grow(b.parts, 1)[:len(b.parts)+1]
-		if p = b.parts[len(b.parts)-1]; p == nil {
+		// The parts of the submission's last use are still there, with their buffers.
+		sub.parts = slices.Grow(sub.parts, 1)[:len(sub.parts)+1]
+		p = sub.parts[len(sub.parts)-1]
+		if p == nil {
 			p = new(part)
-			b.parts[len(b.parts)-1] = p
+			sub.parts[len(sub.parts)-1] = p
 		}
 		*p = part{signCode: string(signCode), open: p.open[:0], indexes: p.indexes[:0]}
-		if len(b.parts) > 16 && cap(p.open) > 4096 {
+		if len(sub.parts) > 16 && cap(p.open) > 4096 {
 			p.open = nil
 		}
-		p.entry, p.known = b.service.Catalog.Lookup(p.signCode)
-		b.byName[p.signCode] = p
+		p.defined, p.known = sub.service.Catalog.Lookup(p.signCode)
+		sub.byName[p.signCode] = p
 	}
-	b.last = p
+	sub.last = p
 	return p
 }
 
 // Add appends an event with no check.
-func (b *Batch) Add(signCode string, e *event.Event) { b.add(b.part([]byte(signCode)), b.events, e) }
+func (sub *Submission) Add(signCode string, e *event.Event) {
+	sub.add(sub.part([]byte(signCode)), sub.events, e)
+}
 
-func (b *Batch) add(p *part, index int, e *event.Event) {
+func (sub *Submission) add(p *part, index int, e *event.Event) {
 	p.open = e.AppendPacked(p.open)
 	p.openEvents++
 	p.events++
-	b.events++
-	if b.indexed {
+	sub.events++
+	if sub.indexed {
 		p.indexes = append(p.indexes, int32(index))
 	}
 	if p.openEvents == codec.MaxChunkEvents || len(p.open) >= codec.MaxChunkBytes {
-		b.cut(p)
+		sub.cut(p)
 	}
 }
 
-func (b *Batch) cut(p *part) {
+func (sub *Submission) cut(p *part) {
 	if p.openEvents > 0 {
-		b.record.Add(p.signCode, codec.Chunk{Arrival: b.arrival, Count: p.openEvents, Events: p.open})
-		b.chunks++
+		sub.record.Add(p.signCode, codec.Chunk{Arrival: sub.arrival, Count: p.openEvents, Events: p.open})
+		sub.chunks++
 		p.open, p.openEvents = p.open[:0], 0
 	}
 }
 
-// Append returns once the batch is synced to the journal.
-func (b *Batch) Append(ctx context.Context) (err error) {
-	s := b.service
+// Append returns once the submission is synced to the journal.
+func (sub *Submission) Append(ctx context.Context) (err error) {
+	s := sub.service
 	s.appending.Add(1)
 	defer s.appending.Add(-1)
 	if s.Draining() {
 		return fault.New(fault.Unavailable, "this node is draining; nothing was kept, so send the request to another")
 	}
-	for _, p := range b.parts {
-		b.cut(p)
+	for _, p := range sub.parts {
+		sub.cut(p)
 	}
-	if b.chunks > 0 {
-		b.pos, err = s.forwarder.Append(ctx, &b.record, b.chunks, func(signCode string) bool { return b.byName[signCode] != nil })
+	if sub.chunks > 0 {
+		sub.pos, err = s.forwarder.Append(ctx, &sub.record, sub.chunks, func(signCode string) bool { return sub.byName[signCode] != nil })
 	}
 	return err
 }
@@ -147,22 +149,22 @@ type placed struct {
 	before int
 }
 
-// Await waits until the appended batch is counted, and moves the events that a
+// Await waits until the appended submission is counted, and moves the events that a
 // worker rejected from reply.Accepted to reply.Rejected. It returns false, and
 // leaves reply alone, if it cannot tell within WaitLimit.
-func (b *Batch) Await(ctx context.Context, reply *wire.IngestReply) bool {
+func (sub *Submission) Await(ctx context.Context, reply *wire.IngestReply) bool {
 	ctx, cancel := context.WithTimeout(ctx, WaitLimit)
 	defer cancel()
 	chunks, counts := map[string][]placed{}, map[string]int{}
-	_ = codec.EachChunk(b.record.Bytes(), func(c codec.Placed) { // a Record always reads back
-		signCode := b.byName[string(c.SignCode)].signCode
-		chunks[signCode] = append(chunks[signCode], placed{pos: b.pos + uint64(c.Offset), before: counts[signCode]})
+	_ = codec.EachChunk(sub.record.Bytes(), func(c codec.Placed) { // a Record always reads back
+		signCode := sub.byName[string(c.SignCode)].signCode
+		chunks[signCode] = append(chunks[signCode], placed{pos: sub.pos + uint64(c.Offset), before: counts[signCode]})
 		counts[signCode] += c.Count
 	})
-	b.service.forwarder.Expedite(maps.Keys(chunks))
+	sub.service.forwarder.Expedite(maps.Keys(chunks))
 	var rejected []wire.Rejection
 	for signCode, placed := range chunks {
-		found, err := b.awaitSeries(ctx, b.byName[signCode], placed)
+		found, err := sub.awaitSeries(ctx, sub.byName[signCode], placed)
 		if err != nil {
 			return false
 		}
@@ -170,12 +172,12 @@ func (b *Batch) Await(ctx context.Context, reply *wire.IngestReply) bool {
 	}
 	reply.Accepted -= len(rejected)
 	reply.Rejected = append(reply.Rejected, rejected...)
-	slices.SortFunc(reply.Rejected, func(a, b wire.Rejection) int { return cmp.Compare(a.Index, b.Index) })
+	slices.SortFunc(reply.Rejected, func(a, sub wire.Rejection) int { return cmp.Compare(a.Index, sub.Index) })
 	return true
 }
 
-func (b *Batch) awaitSeries(ctx context.Context, p *part, chunks []placed) ([]wire.Rejection, error) {
-	s := b.service
+func (sub *Submission) awaitSeries(ctx context.Context, p *part, chunks []placed) ([]wire.Rejection, error) {
+	s := sub.service
 	first, last := chunks[0].pos, chunks[len(chunks)-1].pos
 	if clean, err := s.forwarder.Await(ctx, p.signCode, first, last); clean || err != nil {
 		return nil, err
