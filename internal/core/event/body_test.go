@@ -254,9 +254,10 @@ func TestUsualEventsNeedNoAllocation(t *testing.T) {
 		reader.Reset()
 		var failure error
 		require.NoError(t, event.ParseBody(body, nil, now, func(_ int, _ []byte, e *event.Event, bad error) {
-			_, err := reader.Read(e.AppendPacked(buffer), &unpacked)
+			in := packed.NewReader(e.AppendPacked(buffer))
+			reader.Read(in, &unpacked)
 			unpacked.Field("region")
-			failure = cmp.Or(failure, bad, err)
+			failure = cmp.Or(failure, bad, in.Err())
 		}))
 		require.NoError(t, failure)
 	})

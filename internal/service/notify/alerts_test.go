@@ -171,7 +171,7 @@ func TestSilenceFiresOnceUntilTheNextEvent(t *testing.T) {
 		assert.Nil(t, f.notices(hook)[0].LastArrivalAt, "the series never had an event")
 
 		arrival := f.Now()
-		sqltest.Exec(t, f.DB, "INSERT INTO series VALUES ('s', 0, ?)", arrival.UnixMilli())
+		sqltest.Exec(t, f.DB, "INSERT INTO series (sign_code, last_arrival) VALUES ('s', ?)", arrival.UnixMilli())
 		f.after(9 * time.Minute)
 		assert.Len(t, f.notices(hook), 1)
 		f.onManyNodes(time.Minute)

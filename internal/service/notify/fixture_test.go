@@ -34,9 +34,6 @@ func each(t *testing.T, test func(t *testing.T, f *fixture)) {
 }
 
 func setUp(t *testing.T, db *sqldb.DB) *fixture {
-	// Only the columns that silence reads, so that a test can write them.
-	sqltest.Exec(t, db, "DROP TABLE IF EXISTS series")
-	sqltest.Exec(t, db, "CREATE TABLE series (sign_code VARBINARY(200) PRIMARY KEY, deleted INT, last_arrival BIGINT)")
 	f := &fixture{t: t}
 	f.nowMs.Store(noon.UnixMilli())
 	f.Service = f.node(db)
