@@ -3,6 +3,7 @@ package forward
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"github.com/rollupd/rollupd/internal/base/pace"
@@ -19,8 +20,12 @@ const (
 	seriesFlyingBytes = 2 << 20
 	allFlyingBytes    = 32 << 20
 
-	pipelineParcels = 256
-	pipelineBytes   = 1 << 20
+	// The chunks of many series lie mixed in the journal, so the more parcels are read
+	// together, the fewer times each part of it is read.
+	readParcels = 2048
+	readBytes   = 4 << 20
+	// Past this many waiting queues, a rest does not look for full parcels unasked.
+	manyQueues = 256
 
 	retryAfter = 100 * time.Millisecond
 )
@@ -40,8 +45,8 @@ type parcel struct {
 // full or awaited ones are sent. Each costs a turn, and the next ones are larger.
 var sendRest = pace.Rule{Times: 3, Least: 4 * time.Millisecond, Most: 3 * time.Second}
 
-// A pause in the requests ends a rest.
-const pause = 2 * time.Millisecond
+// A pause in the requests ends a rest. A busy node has shorter ones all the time.
+const pause = 10 * time.Millisecond
 
 func (f *Forwarder) sendLoop(ctx context.Context) {
 	var restUntil time.Time
@@ -55,7 +60,7 @@ func (f *Forwarder) sendLoop(ctx context.Context) {
 		if err != nil {
 			pace.Sleep(ctx, retryAfter)
 		} else if stuck {
-			f.sendNow.Wait(ctx, pause)
+			f.sendNow.Wait(ctx, pause/4)
 		}
 	}
 }
@@ -91,7 +96,7 @@ func (f *Forwarder) round(ctx context.Context, resting bool) (small int, stuck b
 	waiting := len(f.ready)
 	// Looking for full parcels among thousands of queues is worth doing only
 	// when there is a sign of one.
-	if resting && !f.hurry && waiting > pipelineParcels {
+	if resting && !f.hurry && waiting > manyQueues {
 		waiting = 0
 	}
 	f.hurry = false
@@ -113,12 +118,12 @@ func (f *Forwarder) round(ctx context.Context, resting bool) (small int, stuck b
 	return small, stuck, err
 }
 
-// pack takes up to so many waiting queues from the front of the line, until it has a
-// pipeline of parcels, and returns how many are left.
+// pack takes up to so many waiting queues from the front of the line, until it has as
+// many parcels as are read together, and returns how many are left.
 func (f *Forwarder) pack(waiting int, resting bool) (parcels []parcel, left int) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	for size := 0; waiting > 0 && len(parcels) < pipelineParcels && size < pipelineBytes; waiting-- {
+	for size := 0; waiting > 0 && len(parcels) < readParcels && size < readBytes; waiting-- {
 		q := f.ready[0]
 		f.ready = f.ready[1:]
 		if q.flyingBytes >= seriesFlyingBytes {
@@ -164,7 +169,9 @@ func (f *Forwarder) send(ctx context.Context, parcels []parcel) error {
 	if err != nil {
 		return f.sendReadable(ctx, parcels, err)
 	}
-	f.Redis.Add(ctx, additions)
+	for some := range slices.Chunk(additions, manyQueues) {
+		f.Redis.Add(ctx, some)
+	}
 	for i, a := range additions {
 		if a.Err != nil {
 			f.unsend(parcels[i])

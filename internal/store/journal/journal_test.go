@@ -159,8 +159,8 @@ func TestPiecesInAnyOrderAreReadAcrossFilesAndJournals(t *testing.T) {
 		if j != nil {
 			require.NoError(t, j.Close())
 		}
-		j, _ = open(t, dir, Options{MaxBytes: minSegments * 2 * maxRunBytes})
-		for _, size := range []int{40, maxRunBytes + 5, 40, 40, maxGapBytes + 1, 40, maxRunBytes - 100, 40, 40, 40} {
+		j, _ = open(t, dir, Options{MaxBytes: minSegments * 2 * windowBytes})
+		for _, size := range []int{40, windowBytes + 5, 40, 40, maxGapBytes + 1, 40, windowBytes - 100, 40, 40, 40} {
 			payload := make([]byte, size)
 			_, _ = random.Read(payload)
 			records = append(records, put(t, j, string(payload))...)

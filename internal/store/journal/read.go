@@ -1,20 +1,20 @@
 package journal
 
 import (
-	"cmp"
 	"fmt"
-	"slices"
 	"sync"
 )
 
 const (
 	// A system call takes as long as copying this much that nobody wants.
 	maxGapBytes = 4 << 10
-	// maxRunBytes stays within a core's cache.
-	maxRunBytes = 256 << 10
+	// windowBytes stays within a core's cache.
+	windowBytes = 128 << 10
 )
 
-var runBuffers = sync.Pool{New: func() any { return new([maxRunBytes]byte) }}
+type windowBuffer [windowBytes + maxGapBytes]byte
+
+var windowBuffers = sync.Pool{New: func() any { return new(windowBuffer) }}
 
 // Piece is a range to read. It must lie in one held payload.
 type Piece struct {
@@ -25,62 +25,73 @@ type Piece struct {
 
 func (p *Piece) end() uint64 { return p.Pos + uint64(len(p.Into)) }
 
-// Read fills the pieces, which it reorders. Those that lie close together share
-// a system call, since one for each small piece would cost more than all the
-// rest of its way to Redis.
+// window is the small pieces that start in one aligned stretch of a segment.
+type window struct {
+	segment  *segment
+	from, to uint64
+	// last is the latest of count pieces, each of which is linked to the one before.
+	last, count int32
+}
+
+// Read fills the pieces. Those that lie close together share a system call, since one
+// for each small piece would cost more than all the rest of its way to Redis.
 func (j *Journal) Read(pieces ...Piece) error {
-	slices.SortFunc(pieces, func(a, b Piece) int {
-		if a.Journal != b.Journal {
-			return cmp.Compare(a.Journal, b.Journal)
+	windows, links, err := j.windowsOf(pieces)
+	if err != nil {
+		return err
+	}
+	buffer, _ := windowBuffers.Get().(*windowBuffer)
+	defer windowBuffers.Put(buffer)
+	for _, w := range windows {
+		dense := w.count > 1 && w.to-w.from <= uint64(w.count)*maxGapBytes
+		if dense {
+			err = w.segment.readAt(buffer[:w.to-w.from], w.from)
 		}
-		return cmp.Compare(a.Pos, b.Pos)
-	})
-	for len(pieces) > 0 {
-		first := &pieces[0]
-		s, limit := j.holding(first)
-		if s == nil {
-			return fmt.Errorf("journal %016x holds no %d bytes at position %d", uint64(first.Journal), len(first.Into), first.Pos)
-		}
-		n, end := 1, first.end()
-		for limit = min(limit, first.Pos+maxRunBytes); n < len(pieces); n++ {
-			next := &pieces[n]
-			if next.Journal != first.Journal || next.Pos > end+maxGapBytes || max(end, next.end()) > limit {
-				break
+		for i, left := w.last, w.count; left > 0 && err == nil; i, left = links[i], left-1 {
+			if p := &pieces[i]; dense {
+				copy(p.Into, buffer[p.Pos-w.from:])
+			} else {
+				err = w.segment.readAt(p.Into, p.Pos)
 			}
-			end = max(end, next.end())
 		}
-		if err := s.readRun(pieces[:n], end); err != nil {
+		if err != nil {
 			return fmt.Errorf("read the journal: %w", err)
 		}
-		pieces = pieces[n:]
 	}
 	return nil
 }
 
-// holding returns the segment that has all of a piece, and its end; or nil.
-func (j *Journal) holding(p *Piece) (*segment, uint64) {
+// windowsOf groups pieces, which is several times as fast as sorting them.
+func (j *Journal) windowsOf(pieces []Piece) (windows []window, links []int32, _ error) {
+	type key struct {
+		segment *segment
+		number  uint64
+	}
+	links, found := make([]int32, len(pieces)), map[key]int{}
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if s := find(j.segments[p.Journal], p.Pos); s != nil && p.end() <= s.end() {
-		return s, s.end()
+	for i := range pieces {
+		p := &pieces[i]
+		s := find(j.segments[p.Journal], p.Pos)
+		if s == nil || p.end() > s.end() {
+			return nil, nil, fmt.Errorf("journal %016x holds no %d bytes at position %d", uint64(p.Journal), len(p.Into), p.Pos)
+		}
+		k, small := key{s, p.Pos / windowBytes}, len(p.Into) <= maxGapBytes
+		at, known := found[k]
+		if !known || !small {
+			at, windows = len(windows), append(windows, window{segment: s, from: p.Pos})
+		}
+		if !known && small {
+			found[k] = at
+		}
+		w := &windows[at]
+		links[i], w.last, w.count = w.last, int32(i), w.count+1
+		w.from, w.to = min(w.from, p.Pos), max(w.to, p.end())
 	}
-	return nil, 0
+	return windows, links, nil
 }
 
-// readRun fills sorted pieces, which reach up to end, with one read.
-func (s *segment) readRun(run []Piece, end uint64) error {
-	start := run[0].Pos
-	if len(run) == 1 {
-		_, err := s.file.ReadAt(run[0].Into, int64(start-s.start))
-		return err
-	}
-	buffer, _ := runBuffers.Get().(*[maxRunBytes]byte)
-	defer runBuffers.Put(buffer)
-	if _, err := s.file.ReadAt(buffer[:end-start], int64(start-s.start)); err != nil {
-		return err
-	}
-	for _, p := range run {
-		copy(p.Into, buffer[p.Pos-start:])
-	}
-	return nil
+func (s *segment) readAt(into []byte, pos uint64) error {
+	_, err := s.file.ReadAt(into, int64(pos-s.start))
+	return err
 }
