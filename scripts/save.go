@@ -14,8 +14,8 @@ var (
 	trimScript    = define("keys", "trim")
 )
 
-// bytesPerCall keeps a call's copying in Redis to a few milliseconds.
-const bytesPerCall = 2 << 20
+// bytesPerCall keeps a call's copying in Redis to about a millisecond.
+const bytesPerCall = 512 << 10
 
 // Unsaved is a run of a series' receipts, from the last that Redis has seen saved.
 type Unsaved struct {
