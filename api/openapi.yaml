@@ -929,11 +929,11 @@ components:
         uniqueField: {type: string}
         timeShift: {type: string, description: "A duration such as -10m, added to each timestamp."}
         slice: {type: string, description: How long to gather events before counting.}
-        dedupWindow: {type: string, description: How long a messageId is a repeat whatever its timestamp.}
+        dedupWindow: {type: string, description: "How long a messageId is a repeat whatever its timestamp. Without one, for good."}
         rateLimit: {type: number, description: Events a second on each node.}
     Series:
       type: object
-      required: [signCode, timezone, logicType, dedupWindow, counted, duplicates, rejected, voided, revised]
+      required: [signCode, timezone, logicType, counted, duplicates, rejected, voided, revised]
       properties:
         signCode: {$ref: "#/components/schemas/SignCode"}
         title: {type: string}
@@ -1280,6 +1280,7 @@ components:
         stores: {$ref: "#/components/schemas/Stores"}
         nodes: {type: array, items: {$ref: "#/components/schemas/Node"}}
         hot: {type: array, items: {$ref: "#/components/schemas/HotSeries"}}
+        indexing: {type: array, items: {$ref: "#/components/schemas/Indexing"}}
         problems: {type: array, items: {type: string}}
     Stores:
       type: object
@@ -1315,6 +1316,14 @@ components:
       properties:
         signCode: {$ref: "#/components/schemas/SignCode"}
         backlog: {type: integer, format: int64}
+    Indexing:
+      type: object
+      description: A series that waits to count until the ids of its ledger are indexed, as after an upgrade.
+      required: [signCode, done, total]
+      properties:
+        signCode: {$ref: "#/components/schemas/SignCode"}
+        done: {type: integer, format: int64}
+        total: {type: integer, format: int64}
     Drain:
       type: object
       required: [journalEvents]

@@ -71,7 +71,7 @@ groups:
         for: 5m
         labels: { severity: warning }
         annotations:
-          summary: Redis is near its maxmemory. Raise it, or shorten the dedup window.
+          summary: Redis is near its maxmemory. Raise it, or lower --max-ids or --redis-retention.
 
       - alert: RollupdSeriesHalted
         expr: max by (job) (rollupd_halted_series) > 0

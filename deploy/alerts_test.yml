@@ -127,7 +127,7 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning, job: rollupd }
             exp_annotations:
-              summary: Redis is near its maxmemory. Raise it, or shorten the dedup window.
+              summary: Redis is near its maxmemory. Raise it, or lower --max-ids or --redis-retention.
 
   - interval: 1m
     input_series:

@@ -18,14 +18,6 @@ const (
 
 var mergeRest = pace.Rule{Times: 10, Most: time.Minute}
 
-// noteLoose is told how many new small blocks a series has, by each checkpoint and
-// by the sweep.
-func (r *Reconciler) noteLoose(signCode string, blocks int64) {
-	if blocks >= mergeBlocks {
-		r.loose.Add(signCode)
-	}
-}
-
 // merge joins small ledger blocks, so that a trickle of events takes about as much
 // disk as a flood.
 func (r *Reconciler) merge(ctx context.Context) {

@@ -38,6 +38,7 @@ type Reconciler struct {
 	Config
 	locks *redislock.Client
 	saves
+	seals
 	swept swept
 	// loose has the series whose ledgers are worth merging.
 	loose        watch.Set
@@ -61,6 +62,7 @@ func ParseSchedule(expression string) (cron.Schedule, error) {
 // New returns a reconciler that gathers hints from now on.
 func New(config Config) *Reconciler {
 	r := &Reconciler{Config: config, locks: redislock.New(config.Scripts.Client), refoldFailed: map[string]time.Time{}}
+	r.sealNow = pace.NewSignal()
 	r.swept.checkpoints = map[string]series.Checkpoint{}
 	r.Watcher.Subscribe(watch.Subscriber{Changed: r.changed.Add, Swept: r.swept.add})
 	return r
@@ -84,7 +86,7 @@ func (r *Reconciler) Run(ctx context.Context) {
 		jobs.Schedule(cron.Every(job.every), cron.FuncJob(func() { job.run(ctx) }))
 	}
 	jobs.Start()
-	<-ctx.Done()
+	r.sealLoop(ctx)
 	<-jobs.Stop().Done()
 }
 

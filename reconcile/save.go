@@ -56,6 +56,7 @@ func (r *Reconciler) saveShared(ctx context.Context) {
 	})
 	for some := range slices.Chunk(signCodes, checkpoint.SharedSeries) {
 		for i, result := range r.SaveShared(ctx, some) {
+			r.noteSaved(result)
 			if result.Large {
 				r.alone.Store(some[i], true)
 				r.large.Add(some[i])
@@ -66,9 +67,14 @@ func (r *Reconciler) saveShared(ctx context.Context) {
 	}
 }
 
+func (r *Reconciler) noteSaved(result checkpoint.Result) {
+	if result.Row != nil {
+		r.noteRow(result.Row, false)
+	}
+}
+
 func (r *Reconciler) settle(ctx context.Context, signCode string, result checkpoint.Result) {
 	r.note(ctx, "save", signCode, result.Err)
-	r.noteLoose(signCode, result.LooseBlocks)
 	if (result.Left || result.Err != nil) && !errors.Is(result.Err, scripts.ErrHalted) {
 		r.changed.Add(signCode)
 	}
@@ -87,6 +93,7 @@ func (r *Reconciler) saveAlone(ctx context.Context) {
 		behind = false
 		for _, signCode := range r.large.Take() {
 			result, done := r.SaveAlone(ctx, signCode)
+			r.noteSaved(result)
 			if result.Err == nil && result.Large {
 				behind = behind || !done
 				r.large.Add(signCode)

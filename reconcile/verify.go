@@ -60,6 +60,9 @@ func (r *Reconciler) verify(ctx context.Context) {
 }
 
 func (r *Reconciler) verifySeries(ctx context.Context, signCode string, row *sqlstore.Series, inRedis series.Checkpoint) {
+	if row != nil {
+		r.noteRow(row, row.Checkpoint != inRedis)
+	}
 	var left bool
 	var err error
 	if row == nil || row.Deleted || row.Checkpoint != inRedis {
@@ -68,8 +71,5 @@ func (r *Reconciler) verifySeries(ctx context.Context, signCode string, row *sql
 	r.note(ctx, "restore", signCode, err)
 	if left {
 		r.changed.Add(signCode)
-	}
-	if row != nil {
-		r.noteLoose(signCode, row.LooseBlocks)
 	}
 }

@@ -3,7 +3,6 @@ package scripts
 import (
 	"context"
 
-	"github.com/rollupd/rollupd/internal/core/idtable"
 	"github.com/rollupd/rollupd/internal/core/series"
 	"github.com/rollupd/rollupd/internal/store/redis"
 )
@@ -45,8 +44,8 @@ func (s *Scripts) Read(ctx context.Context, signCode string, maxBytes int, upkee
 	if o.State, err = r.state(1); err != nil {
 		return nil, err
 	}
-	if o.State.DeletedAt > r.number(8) {
-		return nil, ErrMissedDeletion
+	if o.State.Outdated || o.State.DeletedAt > r.number(8) {
+		return nil, ErrOutdated
 	}
 	o.DeletedUpTo, err = series.ParseStreamID(r.text(9))
 	return o, err
@@ -66,14 +65,19 @@ type Counting struct {
 	Entries    int
 	Acks       []any
 	Head, Body []byte
-	IDs        idtable.Additions
+	// Fingerprints has that of each posting, joined.
+	Fingerprints []byte
+	// Mirrored is the receipt that the worker's mirror is of, or nil with no mirror.
+	// Filtered is the position up to which it has the runs' filters.
+	Mirrored []byte
+	Filtered int64
 }
 
-// Apply counts a batch and acknowledges its entries. If one of its ids is counted
-// already, the error is ErrRepeats.
+// Apply counts a batch and acknowledges its entries. If one of its ids may be
+// counted already, the error is ErrRepeats.
 func (s *Scripts) Apply(ctx context.Context, signCode string, c Change, batch *Counting) error {
 	call := s.start(applyScript, signCode, string(c.From), string(batch.Reader), string(c.To), c.State.Encode(), c.State.Seq, c.State.Cursor.String(),
-		batch.Head, batch.Body, batch.IDs.Names, batch.IDs.Counts, batch.IDs.Entries, batch.Entries)
+		batch.Head, batch.Body, batch.Fingerprints, batch.Mirrored, batch.Filtered, batch.Entries)
 	call.addEdits(c.Edits)
 	call.addList(batch.Acks)
 	_, err := s.run(ctx, call)
@@ -82,7 +86,7 @@ func (s *Scripts) Apply(ctx context.Context, signCode string, c Change, batch *C
 
 // Edit makes a change that counts nothing.
 func (s *Scripts) Edit(ctx context.Context, signCode string, c Change) error {
-	call := s.start(editScript, signCode, string(c.From), string(c.To), c.State.Encode())
+	call := s.start(editScript, signCode, string(c.From), string(c.To), c.State.Encode(), c.State.Log.Start)
 	call.addEdits(c.Edits)
 	_, err := s.run(ctx, call)
 	return err

@@ -9,6 +9,8 @@
 -- version       random, and replaced by every write that Go has computed
 -- reader        random, and set by the read that the next apply must follow
 -- seq, saved    the last receipt counted, and the last that SQL is known to hold
+-- token         the token of the last receipt counted
+-- logStart, logEnd, partSize   the postings that the log of ids holds; see ids.Log
 -- savedToken, savedHandled, savedAt   that receipt's token, event count and time
 -- unsavedSince  when the oldest receipt not yet saved was counted, at the earliest
 -- kept          stream entries that are counted and not yet trimmed
@@ -41,6 +43,12 @@ local function intact(state, hashes, seq, saved)
   if not state or hashes_present() ~= tonumber(hashes) then return false end
   local receipts = seq - saved
   return redis.pcall('LLEN', HEADS) == receipts and redis.pcall('LLEN', BODIES) == receipts
+end
+
+-- restore marks the series as needing one.
+local function restore()
+  call('HDEL', STATE, 'state')
+  return {'restore'}
 end
 
 -- Redis checks its memory limit only before a script's first write. Starting

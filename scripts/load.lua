@@ -6,7 +6,8 @@
 -- ARGV[5]      the lease in ms, for "more"; the reason, for "halt"; else the state
 -- ARGV[6..9]   SQL's seq, token and event count; the time in seconds
 -- ARGV[10]     when the series was last deleted, in Unix ms, or "0"
--- ARGV[11..]   edits
+-- ARGV[11..13] where the log of ids starts and ends, and the size of its parts
+-- ARGV[14..]   edits
 --
 -- Replies  {"ok"}
 --          {"conflict"}  another restore has taken over; no write
@@ -25,7 +26,7 @@ if ARGV[4] == 'remove' and entries == 0 then
   call('UNLINK', STATE, STREAM)
   return {'ok'}
 end
-write_edits(11)
+write_edits(14)
 if ARGV[4] == 'more' then
   call('HSET', STATE, 'version', ARGV[2], 'lease', string.format('%.0f', now_ms() + ARGV[5]))
   return {'ok'}
@@ -56,5 +57,5 @@ if ARGV[10] ~= '0' then call('HSET', STATE, 'deletedAt', ARGV[10], 'deletedUpTo'
 place_group('0')
 call('HSET', STATE, 'version', ARGV[2], 'reader', '', 'state', ARGV[5], 'seq', ARGV[6], 'saved', ARGV[6],
   'savedToken', ARGV[7], 'savedHandled', ARGV[8], 'savedAt', ARGV[9], 'cursor', '0-0', 'kept', 0,
-  'hashes', hashes_present())
+  'token', ARGV[7], 'logStart', ARGV[11], 'logEnd', ARGV[12], 'partSize', ARGV[13], 'hashes', hashes_present())
 return {'ok'}

@@ -22,10 +22,6 @@ local s = call('HMGET', STATE, 'state', 'hashes', 'seq', 'saved', 'version', 'sa
 if s[7] then return {'halted'} end
 if not s[1] and call('TYPE', STREAM).ok ~= 'stream' then return {'idle'} end
 
-local function restore()
-  call('HDEL', STATE, 'state')
-  return {'restore'}
-end
 if not intact(s[1], s[2], s[3], s[4]) then return restore() end
 
 local pending = pending_count()

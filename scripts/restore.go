@@ -76,7 +76,7 @@ func (r *Restore) Halt(ctx context.Context, reason string) error {
 func (r *Restore) step(ctx context.Context, action string, argument any, state *series.State, edits *redis.Edits) error {
 	version := NewVersion()
 	c := r.scripts.start(loadScript, r.signCode, string(r.version), string(version), !r.cleared, action, argument,
-		state.Seq, codec.Token(state.Token), state.Handled(), time.Now().Unix(), state.DeletedAt)
+		state.Seq, codec.Token(state.Token), state.Handled(), time.Now().Unix(), state.DeletedAt, state.Log.Start, state.Postings, state.Log.PartSize)
 	c.addEdits(edits)
 	if _, err := r.scripts.run(ctx, c); err != nil {
 		return err

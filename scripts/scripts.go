@@ -31,9 +31,9 @@ var (
 	// ErrNeedsRestore means that Redis lacks the series' state, or that the
 	// state does not continue SQL's.
 	ErrNeedsRestore = errors.New("the series is being restored from SQL")
-	// ErrMissedDeletion means that the state does not say which entries the last
-	// deletion covers. A restore finds that out.
-	ErrMissedDeletion = errors.New("the series' deletion is not placed in its stream")
+	// ErrOutdated means that the state is in an older format, or does not say which
+	// entries the last deletion covers. A restore makes up for either.
+	ErrOutdated = errors.New("the series' state in Redis is outdated")
 	// ErrBusy means that other work on the series must finish first.
 	ErrBusy = errors.New("the series is busy")
 	// ErrHalted means that the series waits for an operator.

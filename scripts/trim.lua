@@ -13,10 +13,6 @@
 local s = call('HMGET', STATE, 'state', 'hashes', 'seq', 'saved', 'savedToken', 'halted')
 if s[6] then return {'halted'} end
 
-local function restore()
-  call('HDEL', STATE, 'state')
-  return {'restore'}
-end
 if not intact(s[1], s[2], s[3], s[4]) then return restore() end
 
 local covered = ARGV[1] - s[4]

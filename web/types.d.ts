@@ -34,7 +34,7 @@ declare namespace wire {
     uniqueField?: string;
     timeShift?: string;
     slice?: string;
-    dedupWindow: string;
+    dedupWindow?: string;
     rateLimit?: number;
     counted: number;
     duplicates: number;

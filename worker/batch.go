@@ -7,9 +7,10 @@ import (
 	"sync"
 
 	"github.com/rollupd/rollupd/internal/core/event"
-	"github.com/rollupd/rollupd/internal/core/idtable"
+	"github.com/rollupd/rollupd/internal/core/ids"
 	"github.com/rollupd/rollupd/internal/core/series"
 	"github.com/rollupd/rollupd/internal/core/stats"
+	"github.com/rollupd/rollupd/internal/pipeline/dedup"
 	"github.com/rollupd/rollupd/internal/store/ledger"
 	"github.com/rollupd/rollupd/internal/store/redis"
 )
@@ -28,9 +29,7 @@ type item struct {
 	// journal, pos and index are its origin, as in block.Reject.
 	journal, pos, index uint64
 
-	fp idtable.Fingerprint
-	// met means that this worker may have met the id before.
-	met bool
+	fp ids.Fingerprint
 	// first is the batch's first item with the same id, which keeps the identity.
 	first *item
 	identity
@@ -52,7 +51,8 @@ type batch struct {
 	items   []item
 	events  event.Reader
 	// leads is an open-addressed index of the first item of each fingerprint.
-	leads []*item
+	leads     []*item
+	questions []dedup.Question
 	// marks are where each forwarder's entry leaves its journal's mark.
 	marks  []series.Mark
 	cursor series.StreamID
@@ -99,7 +99,7 @@ func (b *batch) next(arrival int64) *item {
 }
 
 // identify gives each item its fingerprint, and the first item that shares it.
-func (b *batch) identify(table *idtable.Table) {
+func (b *batch) identify(key ids.Key) {
 	size := 1 << bits.Len(uint(2*len(b.items)))
 	b.leads = slices.Grow(b.leads[:0], size)[:size]
 	clear(b.leads)
@@ -108,18 +108,18 @@ func (b *batch) identify(table *idtable.Table) {
 		if it.malformed {
 			continue
 		}
-		it.fp = table.Fingerprint(it.ID)
+		it.fp = key.Fingerprint(it.ID)
 		slot := b.leadSlot(it.fp)
 		if *slot == nil {
 			*slot = it
 		}
 		it.first = *slot
-		it.first.needsHistory = it.first.needsHistory || it.Kind == event.Void || it.Revision > 0
+		it.first.needsHistory = it.first.needsHistory || it.Corrects()
 	}
 }
 
 // leadSlot returns the place in leads that has, or would have, fp's first item.
-func (b *batch) leadSlot(fp idtable.Fingerprint) **item {
+func (b *batch) leadSlot(fp ids.Fingerprint) **item {
 	mask := uint32(len(b.leads) - 1)
 	for i := binary.LittleEndian.Uint32(fp[4:]); ; i++ {
 		if slot := &b.leads[i&mask]; *slot == nil || (*slot).fp == fp {
@@ -127,5 +127,3 @@ func (b *batch) leadSlot(fp idtable.Fingerprint) **item {
 		}
 	}
 }
-
-func (b *batch) lead(fp idtable.Fingerprint) *item { return *b.leadSlot(fp) }

@@ -13,6 +13,9 @@ import (
 // count takes one prepared batch through to the turn's writes.
 func (t *turn) count(ctx context.Context) error {
 	t.now, t.saved = t.Now(), false
+	if err := t.makeRoom(ctx); err != nil {
+		return err
+	}
 	if err := t.findRepeats(ctx); err != nil {
 		return err
 	}
@@ -26,9 +29,6 @@ func (t *turn) count(ctx context.Context) error {
 			return err
 		} else if failed {
 			continue
-		}
-		if err := t.makeRoom(ctx, len(p.ids)); err != nil {
-			return err
 		}
 		t.record(p)
 		return t.keepUp(ctx)
@@ -79,9 +79,15 @@ func (t *turn) record(p *plan) {
 	if p.tally.Postings > before.Postings {
 		next.NoteChange(t.now.Unix())
 	}
-	p.tagIDs(next, t.retention.IDs)
 	counting := &scripts.Counting{
-		IDs: next.IDs.Arrange(p.ids), Head: codec.EncodeHead(before.Token, next, t.now.Unix(), p.change), Body: p.body.Bytes(),
+		Fingerprints: p.fingerprints, Filtered: t.filtered,
+		Head: codec.EncodeHead(before.Token, next, t.now.Unix(), p.change), Body: p.body.Bytes(),
+	}
+	if t.mirror != nil {
+		// Should the write fail, no state has this token, and the mirror is dropped.
+		counting.Mirrored = codec.Token(t.mirror.Token)
+		t.mirror.Append(p.fingerprints)
+		t.mirror.Token = next.Token
 	}
 	entered, oldest := len(p.entered), time.Time{}
 	if len(t.items) > 0 {

@@ -9,7 +9,7 @@ import (
 	"github.com/rollupd/rollupd/internal/base/fault"
 	"github.com/rollupd/rollupd/internal/core/codec"
 	"github.com/rollupd/rollupd/internal/core/event"
-	"github.com/rollupd/rollupd/internal/core/idtable"
+	"github.com/rollupd/rollupd/internal/core/ids"
 	"github.com/rollupd/rollupd/internal/core/series"
 	"github.com/rollupd/rollupd/internal/core/stats"
 	"github.com/rollupd/rollupd/internal/store/redis"
@@ -38,8 +38,8 @@ type plan struct {
 	withdrawn  []*event.Event
 	correctors []*item
 
-	ids    []idtable.Tagged
-	newest idtable.Horizon
+	// fingerprints has that of each posting, joined.
+	fingerprints []byte
 
 	change    stats.Change
 	edits     redis.Edits
@@ -49,8 +49,8 @@ type plan struct {
 // decide gives each item its fate, in stream order.
 func (t *turn) decide() *plan {
 	p := &plan{
-		tally: t.state.Tally.Clone(), body: codec.NewBody(t.bytes + 2*len(t.items)), newest: idtable.NoHorizon(),
-		entered: make([]*item, 0, len(t.items)),
+		tally: t.state.Tally.Clone(), body: codec.NewBody(t.bytes + 2*len(t.items)),
+		entered: make([]*item, 0, len(t.items)), fingerprints: make([]byte, 0, len(t.items)*ids.FingerprintSize),
 	}
 	for _, mark := range t.marks {
 		mark.RejectPos = p.tally.Mark(mark.Journal).RejectPos
@@ -66,10 +66,10 @@ func (t *turn) decide() *plan {
 		}
 		t.decideItem(p, it)
 	}
-	p.added, p.ids = make([]*stats.Sample, 0, len(p.entered)), make([]idtable.Tagged, 0, len(p.entered))
-	for i := range t.items {
-		if id := &t.items[i]; id.first == id {
-			p.conclude(id)
+	p.added = make([]*stats.Sample, 0, len(p.entered))
+	for _, it := range p.entered {
+		if it.first.current == it {
+			p.added = append(p.added, &it.sample)
 		}
 	}
 	return p
@@ -103,7 +103,7 @@ func (t *turn) decideItem(p *plan, it *item) {
 			p.withdraw(it, event.Revised)
 		}
 		id.taken, id.revision, id.current = true, it.Revision, it
-		p.enter(posting, it.raw)
+		p.enter(posting, it.raw, &it.fp)
 		p.entered = append(p.entered, it)
 	}
 }
@@ -132,8 +132,9 @@ func (id *identity) counted() *event.Event {
 	return id.history.Copies[len(id.history.Copies)-1].Event
 }
 
-func (p *plan) enter(e *event.Event, raw []byte) {
+func (p *plan) enter(e *event.Event, raw []byte, fp *ids.Fingerprint) {
 	p.body.AddPosting(e, raw)
+	p.fingerprints = append(p.fingerprints, fp[:]...)
 	p.tally.Record(e)
 }
 
@@ -145,7 +146,7 @@ func (p *plan) withdraw(by *item, kind event.Kind) {
 		if kind == event.Voided {
 			withdrawal.Text = by.Text
 		}
-		p.enter(&withdrawal, nil)
+		p.enter(&withdrawal, nil, &by.fp)
 	}
 	if id.current != nil {
 		record(&id.current.Event)
@@ -163,45 +164,8 @@ func (p *plan) withdraw(by *item, kind event.Kind) {
 	}
 }
 
-// conclude notes what the batch leaves of one id.
-func (p *plan) conclude(id *item) {
-	if id.current != nil {
-		p.added = append(p.added, &id.current.sample)
-	}
-	switch {
-	case id.corrected && id.history.Revision() == 0:
-		p.ids = append(p.ids, idtable.Tagged{Fingerprint: id.fp, Tag: idtable.TagCorrected})
-	case id.known || !id.taken:
-	case id.voided || id.revision > 0:
-		p.ids = append(p.ids, idtable.Tagged{Fingerprint: id.fp, Tag: idtable.TagPinned})
-	default:
-		p.ids = append(p.ids, idtable.Tagged{Fingerprint: id.fp})
-		p.newest.Raise(idtable.Horizon{Time: id.current.Time.Sec, Arrival: id.current.Arrival})
-	}
-}
-
-// tagIDs enters the plan's ids in the table of the state that it leads to.
-func (p *plan) tagIDs(next *series.State, policy idtable.Policy) {
-	var plain int64
-	for _, entry := range p.ids {
-		if entry.Tag == 0 {
-			plain++
-		}
-	}
-	next.IDs.Pinned += int64(len(p.ids)) - plain
-	if plain == 0 {
-		return
-	}
-	tag := next.IDs.Admit(policy, plain, next.Seq, p.newest)
-	for i := range p.ids {
-		if p.ids[i].Tag == 0 {
-			p.ids[i].Tag = tag
-		}
-	}
-}
-
 func (t *turn) reject(p *plan, it *item, cause error) {
-	reject := codec.Reject{MessageID: string(it.ID), Reason: cause.Error(), Arrival: it.Arrival, Journal: it.journal, Pos: it.pos, Index: it.index}
+	reject := codec.Reject{MessageID: string(it.ID), Reason: cause.Error(), Field: fault.FieldOf(cause), Arrival: it.Arrival, Journal: it.journal, Pos: it.pos, Index: it.index}
 	switch {
 	case it.Kind == event.Void:
 		reject.Reason = "the void failed: " + reject.Reason

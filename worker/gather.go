@@ -21,7 +21,6 @@ type gatherer struct {
 	signCode string
 	stream   *backlog
 	logic    *stats.Logic
-	seen     *seenFilter
 	large    bool
 	now      time.Time
 	// taken counts the entries so far.
@@ -98,6 +97,9 @@ func (g *gatherer) gatherParcel(b *batch, data []byte) error {
 	for _, chunk := range parcel.Chunks {
 		count += min(chunk.Count, codec.MaxChunkEvents)
 	}
+	if b.large && len(b.items)+count > cap(b.items) {
+		count = max(count, 2*fullBatch-len(b.items)) // once, and not by steps
+	}
 	b.items = slices.Grow(b.items, count)
 	gapless := parcel.Previous <= mark.Pos
 	for _, chunk := range parcel.Chunks {
@@ -125,7 +127,7 @@ func (g *gatherer) gatherParcel(b *batch, data []byte) error {
 }
 
 // prepare turns each event into a sample, or notes why it cannot be counted, and
-// finds the ids that are likely repeats.
+// finds the items that share an id.
 func (g *gatherer) prepare(b *batch) {
 	sampler := g.logic.NewSampler()
 	for i := range b.items {
@@ -143,8 +145,7 @@ func (g *gatherer) prepare(b *batch) {
 			it.err = sampler.Sample(&it.Event, &it.sample)
 		}
 	}
-	b.identify(&g.state.IDs)
-	g.seen.meetAll(b.items)
+	b.identify(g.state.Log.Key)
 }
 
 // ahead starts on the next batch, and returns a function that waits for it.

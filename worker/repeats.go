@@ -1,95 +1,69 @@
 package worker
 
 import (
+	"cmp"
 	"context"
-	"math"
 	"slices"
 
-	"github.com/rollupd/rollupd/internal/core/codec"
-	"github.com/rollupd/rollupd/internal/core/event"
-	"github.com/rollupd/rollupd/internal/core/idtable"
+	"github.com/rollupd/rollupd/internal/pipeline/dedup"
 	"github.com/rollupd/rollupd/internal/store/ledger"
 	"github.com/rollupd/rollupd/internal/store/sql/sqldb"
-	"github.com/rollupd/rollupd/internal/store/sql/sqlstore"
 )
 
-// findRepeats marks the ids that earlier batches have counted, as far as that can
-// be known cheaply. The script checks all the others.
-func (t *turn) findRepeats(ctx context.Context) error {
-	if err := t.askRedis(ctx); err != nil {
-		return err
-	}
-	if t.state.IDs.Forgotten == idtable.NoHorizon() {
-		return nil
-	}
-	return t.askLedger(ctx)
-}
+// Up to scriptSearch comparisons, the script searches the log faster than a worker could
+// copy it. Bringing the log into Lua costs as much as searching it for scriptLoad ids.
+const (
+	scriptSearch = 1 << 14
+	scriptLoad   = 8
+)
 
-// askRedis looks up the ids that are likely repeats, and those that the script
-// will not see, since a repeat is dropped whatever it holds.
-func (t *turn) askRedis(ctx context.Context) error {
-	table := &t.state.IDs
-	var suspects []*item
-	var shards []uint32
-	for i := range t.items {
-		if it := &t.items[i]; it.first == it && (it.met || t.wary > 0 || it.err != nil || it.needsHistory) {
-			suspects, shards = append(suspects, it), append(shards, table.Shard(it.fp))
-		}
-	}
-	t.wary = max(t.wary-1, 0)
-	if table.Count() == 0 {
-		return nil
-	}
-	values, err := t.readShards(ctx, shards)
-	for i, value := range values {
-		suspects[i].known = idtable.Holds(value, suspects[i].fp)
-		if suspects[i].known && !suspects[i].met {
-			t.wary = waryBatches
-		}
-	}
-	return err
-}
-
-// askLedger looks up the ids that Redis may have forgotten.
-func (t *turn) askLedger(ctx context.Context) error {
-	table := &t.state.IDs
-	var ids [][]byte
-	var times []int64
-	since := int64(math.MaxInt64)
-	for i := range t.items {
-		it := &t.items[i]
-		if it.malformed || it.first.known || !table.MayHaveForgotten(t.retention.IDs, &it.Event) && it.Kind != event.Void {
-			continue
-		}
-		ids, times = append(ids, it.ID), append(times, it.Time.Sec)
-		since = min(since, it.Arrival-t.retention.IDs.Window.Milliseconds())
-		if it.first.needsHistory {
-			since = math.MinInt64
-		}
-	}
-	if len(ids) == 0 {
-		return nil
-	}
-	slices.Sort(times)
-	return t.inSQL(ctx, func(tx *sqldb.Tx) error {
-		extents, err := sqlstore.ExtentsForgotten(ctx, tx, t.signCode, table.Forgotten.Arrival, times[0], times[len(times)-1], since)
-		if err != nil {
+// findRepeats marks the ids that earlier batches have counted. It leaves a few plain
+// ids and a short log to the script.
+func (t *turn) findRepeats(ctx context.Context) (err error) {
+	// The script sees only the ids that enter the ledger.
+	special := func(it item) bool { return it.err != nil || it.Corrects() }
+	if t.mirror == nil && (t.wary || t.hot || int64(len(t.items)+scriptLoad)*t.state.LogLength() > scriptSearch || slices.ContainsFunc(t.items, special)) {
+		if t.mirror, err = t.memory.ReadMirror(ctx, t.signCode, t.state, t.reader); err != nil {
 			return err
 		}
-		extents = slices.DeleteFunc(extents, func(x codec.Extent) bool {
-			at, _ := slices.BinarySearch(times, x.MinTime)
-			return x.MaxArrival < since && (at == len(times) || times[at] > x.MaxTime)
-		})
-		found, err := ledger.In(tx, t.signCode).FindIn(ctx, extents, ids)
-		for id, history := range found {
-			if lead := t.lead(table.Fingerprint([]byte(id))); history.Damage == nil {
-				lead.known = true
-			} else {
-				t.failID(lead, history.Damage)
-			}
+	}
+	t.wary = false
+	for i := 0; i < len(t.items) && t.mirror != nil; i++ {
+		t.mirror.Touch(&t.items[i].fp)
+	}
+	for i := 0; i < len(t.items) && t.mirror != nil; i++ {
+		if it := &t.items[i]; it.first == it {
+			it.known = t.mirror.Has(&it.fp)
 		}
-		return err
-	})
+	}
+	if t.state.Log.Start == 0 {
+		return nil
+	}
+	return t.askRuns(ctx)
+}
+
+// askRuns looks for the ids among those that have left the log.
+func (t *turn) askRuns(ctx context.Context) error {
+	filters, start, window := t.memory.Filters(t.signCode, t.state), t.state.Log.Start, t.retention.IDs.Window
+	if filters.Reach() < start {
+		t.leavePool(ctx)
+		if err := filters.Require(ctx, start, window); err != nil {
+			return err
+		}
+	}
+	t.filtered = filters.Reach()
+	t.questions = t.questions[:0]
+	for i := range t.items {
+		if it := &t.items[i]; !it.malformed && !it.first.known {
+			t.questions = append(t.questions, dedup.Question{Fingerprint: it.fp, Time: it.Time.Sec, Arrival: it.Arrival, Corrects: it.Corrects(), Tag: int32(i)})
+		}
+	}
+	suspects := filters.Sift(t.questions, start, window)
+	if suspects.Empty() {
+		return nil
+	}
+	t.leavePool(ctx)
+	return filters.Confirm(ctx, suspects, func(i int32) { t.items[i].first.known = true })
 }
 
 // failID rejects every item with one id.
@@ -105,26 +79,23 @@ func (t *turn) failID(lead *item, cause error) {
 // revision names.
 func (t *turn) loadHistories(ctx context.Context) error {
 	var leads []*item
-	var ids [][]byte
+	var messageIDs [][]byte
 	for i := range t.items {
 		if it := &t.items[i]; it.known && it.needsHistory && it.history == nil {
-			leads, ids = append(leads, it), append(ids, it.ID)
+			leads, messageIDs = append(leads, it), append(messageIDs, it.ID)
 		}
 	}
-	if len(ids) == 0 {
+	if len(leads) == 0 {
 		return nil
 	}
-	return t.inSavedSQL(ctx, func(tx *sqldb.Tx) error {
-		found, err := ledger.In(tx, t.signCode).Find(ctx, ids)
+	return t.MendRuns(ctx, t.signCode, t.inSavedSQL(ctx, func(tx *sqldb.Tx) error {
+		found, err := ledger.In(tx, t.signCode).Find(ctx, &t.state.Tally, messageIDs, t.mirror)
 		for _, lead := range leads {
-			lead.history = found[string(lead.ID)]
-			if lead.history == nil {
-				lead.history = new(ledger.History)
-			}
+			lead.history = cmp.Or(found[string(lead.ID)], new(ledger.History))
 			if lead.history.Damage != nil {
 				t.failID(lead, lead.history.Damage)
 			}
 		}
 		return err
-	})
+	}))
 }

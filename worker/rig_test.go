@@ -22,7 +22,9 @@ import (
 	"github.com/rollupd/rollupd/internal/service/define"
 	"github.com/rollupd/rollupd/internal/service/notify"
 	"github.com/rollupd/rollupd/internal/service/plugin"
+	"github.com/rollupd/rollupd/internal/store/ledger"
 	"github.com/rollupd/rollupd/internal/store/redis"
+	"github.com/rollupd/rollupd/internal/store/sql/sqldb"
 	"github.com/rollupd/rollupd/internal/store/sql/sqlstore"
 	"github.com/rollupd/rollupd/internal/store/sql/sqltest"
 	"github.com/rollupd/rollupd/scripts"
@@ -67,17 +69,15 @@ func newRig(t *testing.T, redisURL, dsn string) *rig {
 	db, s := sqltest.Open(t, dsn), scripts.New(redis.NewStore(conn, "rollupd"))
 	plugins, alerts := plugin.NewRegistry(db), notify.New(notify.Config{DB: db, Log: log})
 	t.Cleanup(plugins.Close)
-	c := catalog.New(db, plugins, catalog.Settings{Timezone: "UTC", DedupWindow: time.Hour, RedisRetention: time.Hour, MaxIDs: 1e6, MaxSeries: 10, MaxGroups: 1e6})
+	c := catalog.New(db, plugins, catalog.Settings{Timezone: "UTC", RedisRetention: time.Hour, MaxIDs: 1e6, MaxSeries: 10, MaxGroups: 1e6})
 	require.NoError(t, c.Refresh(t.Context()))
 	stores := checkpoint.New(db, s, c, alerts, log, func(string) {})
 	config := Config{
 		Stores: stores, Definer: &define.Definer{Stores: stores, Plugins: plugins, Alerts: alerts},
 		Metrics: metrics.New(), Counted: func(string, *series.Tally) {},
 	}
-	r := &rig{worker: newWorker(t.Context(), config), t: t, ctx: t.Context()}
+	r := &rig{worker: idleWorker(t, config), t: t, ctx: t.Context()}
 	stores.Clock = func() time.Time { return time.Now().Add(r.skipped) }
-	// No lanes run, and no turn waits for another.
-	r.scheduler.aside, r.scheduler.hotPool = maxAside, make(chan struct{}, 1<<16)
 	return r
 }
 
@@ -126,10 +126,15 @@ func (r *rig) newTurn() *turn {
 // count takes turns until the stream is counted and no upkeep is due.
 func (r *rig) count() {
 	r.t.Helper()
-	for more := true; more; {
-		t := r.newTurn()
-		require.NoError(r.t, t.run(r.ctx))
-		more = t.more
+	require.NoError(r.t, r.tryCount())
+}
+
+func (r *rig) tryCount() error {
+	for held := r.newTurn().ticket; ; {
+		t := &turn{worker: r.worker, ticket: held}
+		if err := t.run(r.ctx); err != nil || !t.more {
+			return err
+		}
 	}
 }
 
@@ -139,19 +144,62 @@ func (r *rig) save() {
 	require.NoError(r.t, r.Save(r.ctx, sign))
 }
 
-// forget saves, and lets Redis forget all that it may with no room for ids.
-func (r *rig) forget() {
-	r.t.Helper()
-	r.save()
-	r.squeezed(r.count)
+// limitLog sets --max-ids.
+func (r *rig) limitLog(most int64) {
+	r.Catalog.MaxIDs = most
+	r.Catalog.FitMemory(0)
 }
 
-func (r *rig) squeezed(do func()) {
-	r.Catalog.MaxIDs = 0
-	r.Catalog.FitMemory(0)
-	do()
-	r.Catalog = catalog.New(r.DB, nil, catalog.Settings{Timezone: "UTC", DedupWindow: time.Hour, RedisRetention: time.Hour, MaxIDs: 1e6, MaxGroups: 1e6})
-	require.NoError(r.t, r.Catalog.Refresh(r.ctx))
+// sealStep takes the next step on the runs, and says whether there was one.
+func (r *rig) sealStep() bool { return r.pauseSealing()() }
+
+// pauseSealing computes that step, and returns the rest of it.
+func (r *rig) pauseSealing() (resume func() bool) {
+	r.t.Helper()
+	var step *ledger.Step
+	tally := r.row().Tally
+	require.NoError(r.t, r.DB.Read(r.ctx, func(tx *sqldb.Tx) (err error) {
+		step, err = new(ledger.Sealer).Next(r.ctx, ledger.In(tx, sign), &tally, r.Catalog.Retention(sign).IDs, false, r.Now())
+		return err
+	}))
+	return func() bool {
+		if !step.Empty() {
+			require.NoError(r.t, r.DB.Write(r.ctx, func(tx *sqldb.Tx) error { return step.Write(r.ctx, tx) }))
+		}
+		return !step.Empty()
+	}
+}
+
+// seal saves, and puts every id in a run.
+func (r *rig) seal() {
+	r.t.Helper()
+	r.save()
+	r.limitLog(0)
+	for r.sealStep() {
+		continue
+	}
+}
+
+// forget leaves every id in a run, and none in Redis.
+func (r *rig) forget() {
+	r.t.Helper()
+	r.seal()
+	require.NoError(r.t, r.Restore(r.ctx, sign, scripts.Always))
+	require.Zero(r.t, r.do("exists", r.key(redis.IDs)))
+}
+
+// replaceWorker puts one that remembers nothing in its place, and returns the old one.
+func (r *rig) replaceWorker() (old *worker) {
+	old, r.worker = r.worker, idleWorker(r.t, r.Config)
+	return old
+}
+
+// idleWorker runs no lanes, and none of its turns waits for another.
+func idleWorker(t *testing.T, config Config) *worker {
+	w := newWorker(t.Context(), config)
+	w.scheduler.aside, w.scheduler.hotPool = maxAside, make(chan struct{}, 1<<16)
+	t.Cleanup(w.memory.Wait)
+	return w
 }
 
 func (r *rig) state() *series.State {

@@ -7,7 +7,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/rollupd/rollupd/internal/core/event"
 	"github.com/rollupd/rollupd/internal/store/redis"
 	"github.com/rollupd/rollupd/internal/store/sql/sqltest"
 	"github.com/rollupd/rollupd/scripts"
@@ -102,77 +101,6 @@ func TestBatchThatCountsNothingIsSavedToo(t *testing.T) {
 		tally := r.row().Tally
 		require.Equal(t, []int64{1, 1, 20}, []int64{tally.Duplicates, tally.Rejected, int64(tally.Mark(7).Pos)})
 		require.Zero(t, r.do("xlen", r.key(redis.Stream)))
-	})
-}
-
-func TestScriptFindsTheRepeatsThatTheWorkerDoesNotExpect(t *testing.T) {
-	eachRig(t, func(t *testing.T, r *rig) {
-		r.xadd("a", 1, march)
-		r.count()
-		r.seen = newSeenFilter()
-		r.xadd("a", 100, march+1)
-		r.xadd("b", 2, march)
-		r.requireTotal("3")
-		require.Equal(t, int64(1), r.row().Tally.Duplicates)
-	})
-}
-
-func TestIDIsForgottenOnlyOnceSaved(t *testing.T) {
-	eachRig(t, func(t *testing.T, r *rig) {
-		r.squeezed(func() {
-			r.xadd("a", 1, march)
-			r.count()
-			r.xadd("a", 1, march)
-			r.requireTotal("1")
-			r.count()
-		})
-		require.Zero(t, r.do("exists", r.key(redis.IDs)), "once saved, it goes")
-	})
-}
-
-func TestForgottenIDIsFoundByItsTimestamp(t *testing.T) {
-	eachRig(t, func(t *testing.T, r *rig) {
-		r.forward(0, 10, time.Now().AddDate(-1, 0, 0), ev("a", 1, march))
-		r.forget()
-		r.forward(0, 20, time.Now(), ev("a", 1, march), ev("b", 2, march))
-		r.requireTotal("3")
-	})
-}
-
-func TestForgottenIDIsFoundInsideItsWindow(t *testing.T) {
-	eachRig(t, func(t *testing.T, r *rig) {
-		r.xadd("a", 1, march)
-		r.forget()
-		r.xadd("a", 100, march+day)
-		r.requireTotal("1")
-	})
-}
-
-func revision(e event.Event, number uint64) event.Event {
-	e.Revision = number
-	return e
-}
-
-func TestRevisionFindsItsEventAnywhereInTheLedger(t *testing.T) {
-	eachRig(t, func(t *testing.T, r *rig) {
-		r.forward(0, 10, time.Now().AddDate(-1, 0, 0), ev("a", 100, march))
-		r.forget()
-		r.forward(0, 20, time.Now(), revision(ev("a", 1, march+day), 1))
-		r.requireTotal("1")
-	})
-}
-
-func TestCorrectedIDIsNeverForgotten(t *testing.T) {
-	eachRig(t, func(t *testing.T, r *rig) {
-		long := time.Now().AddDate(-1, 0, 0)
-		r.forward(0, 10, long, revision(ev("revised", 1, march), 2), ev("voided", 100, march))
-		r.save()
-		r.forward(0, 20, long, event.Event{ID: []byte("voided"), Kind: event.Void, Text: []byte("wrong")})
-		for pos, lose := range []func(){r.forget, func() { r.do("flushall") }} {
-			lose()
-			r.forward(0, uint64(30+pos), time.Now(), ev("revised", 100, march+day), ev("voided", 100, march+day))
-			r.requireTotal("1")
-		}
 	})
 }
 

@@ -15,7 +15,6 @@ import (
 	"github.com/rollupd/rollupd/internal/core/event"
 	"github.com/rollupd/rollupd/internal/core/stats"
 	"github.com/rollupd/rollupd/internal/store/ledger"
-	"github.com/rollupd/rollupd/internal/store/redis"
 	"github.com/rollupd/rollupd/internal/store/sql/sqldb"
 	"github.com/rollupd/rollupd/internal/store/sql/sqlstore"
 	"github.com/rollupd/rollupd/internal/store/sql/sqltest"
@@ -58,21 +57,6 @@ func (r *rig) send(n int, numbered func(i int) event.Event) {
 		r.pile(some)
 		r.count()
 	}
-}
-
-func TestNoIDIsLostAsTheTableGrowsIsRestoredAndShrinks(t *testing.T) {
-	eachRig(t, func(t *testing.T, r *rig) {
-		const n = 60_000
-		one := func(i int) event.Event { return ev(strconv.Itoa(i), 1, march+int64(i)) }
-		for _, between := range []func(){func() {}, func() {}, func() { r.do("flushall") }, r.forget} {
-			between()
-			r.seen = newSeenFilter()
-			r.send(n, one)
-			r.requireTotal(strconv.Itoa(n))
-		}
-		require.Zero(t, r.do("exists", r.key(redis.IDs)))
-		require.Less(t, int(r.state().IDs.Shards), n/20)
-	})
 }
 
 func (r *rig) define(patch wire.SeriesPatch) *stats.Logic {

@@ -10,10 +10,16 @@ import (
 	"github.com/rollupd/rollupd/scripts"
 )
 
-// leaveRedis finishes the turn's writes, and leaves the hot pool, which is for work
-// that does not wait.
+// leavePool sends the turn's writes, and leaves the hot pool, which is for work that
+// does not wait.
+func (t *turn) leavePool(ctx context.Context) {
+	t.send(ctx)
+	t.scheduler.leavePool(t.ticket)
+}
+
+// leaveRedis also waits for the writes.
 func (t *turn) leaveRedis(ctx context.Context) error {
-	defer t.scheduler.leavePool(t.ticket)
+	t.leavePool(ctx)
 	return t.flush(ctx)
 }
 

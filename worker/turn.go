@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/rollupd/rollupd/internal/base/packed"
+	"github.com/rollupd/rollupd/internal/core/ids"
 	"github.com/rollupd/rollupd/internal/core/series"
 	"github.com/rollupd/rollupd/internal/core/stats"
 	"github.com/rollupd/rollupd/scripts"
@@ -16,11 +17,9 @@ const (
 	// A series is hot once this much waits for it.
 	quietEntries = 256
 	quietBytes   = 16 << 10
-	// A full batch holds Redis for 10 to 15 ms.
-	fullBatch   = 4096
-	batchBytes  = 1 << 20
-	turnBatches = 16
-	waryBatches = 4
+	fullBatch    = 4096
+	batchBytes   = 1 << 20
+	turnBatches  = 16
 )
 
 // turn counts one batch of one series, or a few if it has a backlog.
@@ -39,6 +38,10 @@ type turn struct {
 	logic     *stats.Logic
 	retention series.Retention
 	now       time.Time
+	// mirror is nil while the script searches the log. filtered is how far the
+	// filters reach that the batch was checked against.
+	mirror   *ids.Mirror
+	filtered int64
 	// saved means that SQL has all that came before the batch.
 	saved bool
 }
@@ -48,27 +51,33 @@ type habits struct {
 	hot bool
 	// upkeep means that ids or buckets should leave Redis.
 	upkeep bool
-	// wary is the number of batches for which to look up every id, after a repeat
-	// that the filter did not know.
-	wary int
+	// wary means that the script has found a repeat, so the worker must look for them.
+	wary bool
 }
 
 func (t *turn) run(ctx context.Context) (err error) {
 	t.opening, err = t.Scripts.Read(ctx, t.signCode, quietBytes, t.upkeep)
+	if err == nil {
+		err = t.work(ctx)
+	}
 	switch {
 	case errors.Is(err, scripts.ErrNothingToDo):
 		t.upkeep, t.hot = false, false
 		return nil
+	case errors.Is(err, scripts.ErrRepeats):
+		t.wary, t.more = true, true
+		return nil
 	case errors.Is(err, scripts.ErrNeedsRestore):
 		t.more = true
 		return t.Restore(ctx, t.signCode, scripts.IfMissing)
-	case errors.Is(err, scripts.ErrMissedDeletion):
+	case errors.Is(err, scripts.ErrOutdated):
+		// What is counted has been seen, so it is kept as it is.
+		if err := t.Save(ctx, t.signCode); err != nil {
+			return err
+		}
 		t.more = true
 		return t.Restore(ctx, t.signCode, scripts.Always)
-	case err == nil:
-		err = t.work(ctx)
-	}
-	if errors.Is(err, packed.ErrDamaged) {
+	case errors.Is(err, packed.ErrDamaged):
 		// Something has written over the series' keys.
 		return errors.Join(err, t.Restore(ctx, t.signCode, scripts.Always))
 	}
@@ -85,18 +94,17 @@ func (t *turn) work(ctx context.Context) (err error) {
 	if t.hot {
 		t.known = map[field]string{}
 	}
+	t.mirror = t.memory.TakeMirror(t.signCode, o.State)
 	if len(o.Entries) == 0 {
 		err = t.keepUp(ctx)
 	} else {
 		err = t.countBatches(ctx)
 	}
-	// The batches before a failure still count.
-	err = cmp.Or(t.flush(ctx), err)
-	if errors.Is(err, scripts.ErrRepeats) {
-		t.wary, t.more = waryBatches, true
-		return nil
+	if t.mirror != nil {
+		t.memory.PutMirror(t.signCode, t.mirror)
 	}
-	return err
+	// The batches before a failure still count.
+	return cmp.Or(t.flush(ctx), err)
 }
 
 // isHot takes the entries that wait to be like those that were read.
@@ -115,7 +123,7 @@ func (t *turn) countBatches(ctx context.Context) (err error) {
 		t.scheduler.enterPool(t.ticket)
 	}
 	source := &gatherer{
-		signCode: t.signCode, stream: newBacklog(t.Scripts.Store, t.signCode, t.opening), logic: t.logic, seen: t.seen,
+		signCode: t.signCode, stream: newBacklog(t.Scripts.Store, t.signCode, t.opening), logic: t.logic,
 		large: t.hot, now: t.now, state: t.state.Clone(), deletedUpTo: t.opening.DeletedUpTo,
 	}
 	defer func() {
@@ -138,10 +146,6 @@ func (t *turn) countBatches(ctx context.Context) (err error) {
 	for left := turnBatches - 1; left > 0 && t.hot && !t.scheduler.crowded() && source.stream.more() && !source.state.Open; left-- {
 		next := source.ahead(ctx)
 		err = t.count(ctx)
-		if err == nil {
-			// Growing now, for the next batch, is done while Redis applies this one.
-			err = t.makeRoom(ctx, len(t.items))
-		}
 		t.release()
 		var aheadErr error
 		t.batch, aheadErr = next()

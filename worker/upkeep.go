@@ -2,59 +2,93 @@ package worker
 
 import (
 	"context"
+	"time"
 
+	"github.com/rollupd/rollupd/internal/core/ids"
 	"github.com/rollupd/rollupd/internal/core/series"
 	"github.com/rollupd/rollupd/internal/core/stats"
 	"github.com/rollupd/rollupd/internal/store/redis"
+	"github.com/rollupd/rollupd/scripts"
 )
 
 // maxEvictions bounds the fields that one call deletes.
 const maxEvictions = 8192
 
-// makeRoom grows the id table until it can take n more.
-func (t *turn) makeRoom(ctx context.Context, n int) error {
-	for {
-		next := t.state.Clone()
-		sources := next.IDs.Grow(n)
-		if sources == nil {
-			return nil
-		}
-		if err := t.rewriteIDs(ctx, next, sources); err != nil {
-			return err
-		}
+// How often a worker looks for new runs while a log is too long, and otherwise for merged ones.
+const (
+	followSoon = 200 * time.Millisecond
+	followBusy = 2 * time.Second
+	followIdle = time.Minute
+)
+
+// makeRoom keeps a series waiting while its log is as long as a log may be.
+func (t *turn) makeRoom(ctx context.Context) error {
+	if t.state.LogLength() < ids.MaxLog {
+		return nil
 	}
+	t.leavePool(ctx)
+	if err := t.trimLog(ctx, true); err != nil || t.state.LogLength() < ids.MaxLog {
+		return err
+	}
+	return scripts.ErrBusy
 }
 
-func (t *turn) rewriteIDs(ctx context.Context, next *series.State, sources []uint32) error {
-	values, err := t.readShards(ctx, sources)
-	if err != nil {
+// trimLog drops the older part of a long log, as far as SQL has its runs and this
+// worker their filters. Unless it may wait, it leaves reading those to the background.
+func (t *turn) trimLog(ctx context.Context, wait bool) (err error) {
+	policy, log := t.retention.IDs, t.state.Log
+	limit := min(t.state.LogLimit(t.retention, t.now), max(t.memory.FairLog(), policy.ShortLog()))
+	goal, every := log.Start, followIdle
+	switch {
+	case t.state.LogLength() > limit:
+		// The latest half stays, since most repeats come soon.
+		goal, every = t.state.Postings-limit/2, followSoon
+	case log.Start == 0:
+		return nil
+	case t.hot:
+		every = followBusy
+	}
+	filters := t.memory.Filters(t.signCode, t.state)
+	if wait {
+		err = filters.Await(ctx, goal, policy.Window)
+	} else {
+		// A fault that lasts is met by the turn that needs the filters.
+		_ = filters.Follow(ctx, goal, policy.Window, every)
+	}
+	// A mirror is indexed anew, so a trim must be worth that.
+	start := log.PartStart(min(goal, filters.Reach()))
+	if start <= log.Start || !wait && start-log.Start < t.state.LogLength()/4 {
 		return err
 	}
 	var edits redis.Edits
-	next.IDs.Rewrite(sources, values, edits.PutShard)
+	for at := log.Start; at < start; at += log.PartSize {
+		edits.Put(redis.IDs, log.PartName(at), nil)
+	}
+	next := t.state.Clone()
+	next.Log.Start = start
 	t.edit(next, &edits)
-	return nil
+	if t.mirror != nil {
+		t.mirror.Trim(start)
+	}
+	return err
 }
 
 // keepUp takes one step of letting old ids and buckets leave Redis.
 func (t *turn) keepUp(ctx context.Context) error {
 	t.upkeep = false
-	if !t.needsUpkeep(t.state, t.retention, t.now) {
+	// Without the catalog, the series' own window is not known.
+	if !t.Catalog.Loaded() {
 		return nil
 	}
-	now := t.now.UnixMilli()
-	next := t.state.Clone()
-	next.IDs.Forget(t.retention.IDs, now, t.opening.Saved)
-	if sources := next.IDs.Tidy(); sources != nil {
-		t.upkeep, t.more = true, true
-		return t.rewriteIDs(ctx, next, sources)
+	if err := t.trimLog(ctx, len(t.opening.Entries) == 0); err != nil {
+		return err
 	}
 	// With receipts waiting, only the buckets that changed before the last saved
 	// one are known to be saved.
-	if next.EvictionDue(t.retention) > now || t.opening.Saved < next.Seq && next.OldestChange >= t.opening.SavedAt-clockSkew {
+	if s := t.state; s.EvictionDue(t.retention) > t.now.UnixMilli() || t.opening.Saved < s.Seq && s.OldestChange >= t.opening.SavedAt-clockSkew {
 		return nil
 	}
-	return t.evict(ctx, next)
+	return t.evict(ctx, t.state.Clone())
 }
 
 // clockSkew allows, in seconds, for the clocks of workers that took turns.

@@ -14,6 +14,7 @@ import (
 	"github.com/rollupd/rollupd/internal/base/outage"
 	"github.com/rollupd/rollupd/internal/core/series"
 	"github.com/rollupd/rollupd/internal/pipeline/checkpoint"
+	"github.com/rollupd/rollupd/internal/pipeline/dedup"
 	"github.com/rollupd/rollupd/internal/pipeline/metrics"
 	"github.com/rollupd/rollupd/internal/pipeline/watch"
 	"github.com/rollupd/rollupd/internal/service/define"
@@ -42,11 +43,11 @@ type Config struct {
 type worker struct {
 	Config
 	scheduler *scheduler
-	seen      *seenFilter
+	memory    *dedup.Memory
 }
 
 func newWorker(ctx context.Context, config Config) *worker {
-	w := &worker{Config: config, seen: newSeenFilter()}
+	w := &worker{Config: config, memory: dedup.NewMemory(config.Stores)}
 	w.scheduler = newScheduler(func(t *ticket) outcome { return w.take(ctx, t) }, func(signCode string) time.Duration {
 		defined, _ := w.Catalog.Lookup(signCode)
 		return defined.Slice
@@ -57,6 +58,7 @@ func newWorker(ctx context.Context, config Config) *worker {
 // Run counts until ctx ends.
 func Run(ctx context.Context, config Config) {
 	w := newWorker(ctx, config)
+	defer w.memory.Wait()
 	defer w.scheduler.stop()
 	defer w.Watcher.Subscribe(watch.Subscriber{Changed: w.changed, Swept: w.swept})()
 	w.Watcher.SweepNow()
@@ -70,15 +72,9 @@ func (w *worker) changed(signCode string) {
 }
 
 func (w *worker) swept(signCode string, peek scripts.Peek) {
-	if peek.State != nil && w.needsUpkeep(peek.State, w.Catalog.Retention(signCode), w.Now()) && w.Owns(signCode) {
+	if peek.State != nil && w.Catalog.Loaded() && peek.State.NeedsUpkeep(w.Catalog.Retention(signCode), w.Now()) && w.Owns(signCode) {
 		w.scheduler.hint(signCode, true)
 	}
-}
-
-// needsUpkeep says whether ids or buckets should leave Redis. Without the catalog,
-// the series' own window is not known.
-func (w *worker) needsUpkeep(state *series.State, retention series.Retention, now time.Time) bool {
-	return state.Due(retention) <= now.UnixMilli() && w.Catalog.Loaded()
 }
 
 func (w *worker) take(ctx context.Context, held *ticket) outcome {

@@ -2,10 +2,8 @@ package worker
 
 import (
 	"context"
-	"maps"
 	"time"
 
-	"github.com/rollupd/rollupd/internal/core/idtable"
 	"github.com/rollupd/rollupd/internal/core/series"
 	"github.com/rollupd/rollupd/internal/store/redis"
 	"github.com/rollupd/rollupd/scripts"
@@ -59,6 +57,7 @@ func (w *writer) apply(state *series.State, edits *redis.Edits, entries []redis.
 func (w *writer) edit(state *series.State, edits *redis.Edits) { w.add(state, edits, new(write)) }
 
 func (w *writer) add(state *series.State, edits *redis.Edits, next *write) {
+	next.done = make(chan struct{})
 	next.change = scripts.Change{From: w.version, To: scripts.NewVersion(), State: state, Edits: edits}
 	w.version, w.state, w.open = next.change.To, state, append(w.open, next)
 	for hash := redis.IDs + 1; hash < redis.KeyCount && w.known != nil; hash++ {
@@ -72,15 +71,15 @@ func (w *writer) add(state *series.State, edits *redis.Edits, next *write) {
 // otherwise stand behind them in Redis.
 func (w *writer) send(ctx context.Context) {
 	for ; w.sent < len(w.open); w.sent++ {
-		next, before := w.open[w.sent], w.open[:w.sent]
-		next.done = make(chan struct{})
-		go func() {
-			defer close(next.done)
-			next.err = outcomeOf(before)
-			if next.err == nil {
-				next.err = w.call(ctx, next)
-			}
-		}()
+		go w.run(ctx, w.open[w.sent], w.open[:w.sent])
+	}
+}
+
+func (w *writer) run(ctx context.Context, next *write, before []*write) {
+	defer close(next.done)
+	next.err = outcomeOf(before)
+	if next.err == nil {
+		next.err = w.call(ctx, next)
 	}
 }
 
@@ -106,24 +105,11 @@ func outcomeOf(writes []*write) error {
 	return last.err
 }
 
-// prune drops the writes that Redis has, and returns a failure that is known.
-func (w *writer) prune() error {
-	for ; w.sent > 0; w.open, w.sent = w.open[1:], w.sent-1 {
-		select {
-		case <-w.open[0].done:
-			if err := w.open[0].err; err != nil {
-				return err
-			}
-		default:
-			return nil
-		}
-	}
-	return nil
-}
-
 // flush returns once Redis has all the writes, or with the first failure.
 func (w *writer) flush(ctx context.Context) error {
-	w.send(ctx)
+	for ; w.sent < len(w.open); w.sent++ {
+		w.run(ctx, w.open[w.sent], w.open[:w.sent])
+	}
 	if err := outcomeOf(w.open); err != nil {
 		return err
 	}
@@ -160,33 +146,6 @@ func (w *writer) readFields(ctx context.Context, fields *redis.Fields) (*redis.F
 		}
 	}
 	return &values, nil
-}
-
-// readShards returns shards of the id table, as the writes leave them.
-func (w *writer) readShards(ctx context.Context, shards []uint32) ([]string, error) {
-	if err := w.prune(); err != nil {
-		return nil, err
-	}
-	names := idtable.Names(shards)
-	read, err := w.read(ctx, &redis.Fields{redis.IDs: names})
-	if err != nil {
-		return nil, err
-	}
-	// Redis may have run any number of the open writes first. Going through them
-	// all in order ends at the same values.
-	values := read[redis.IDs]
-	for _, open := range w.open {
-		rewritten := maps.Collect(open.change.Edits.Hashes[redis.IDs].All)
-		for i, name := range names {
-			if value, found := rewritten[name]; found {
-				values[i] = string(value)
-			}
-			if open.counting != nil {
-				values[i] = open.counting.IDs.Onto(shards[i], values[i])
-			}
-		}
-	}
-	return values, nil
 }
 
 func (w *writer) read(ctx context.Context, fields *redis.Fields) (*redis.Fields, error) {

@@ -11,8 +11,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rollupd/rollupd/internal/core/event"
+	"github.com/rollupd/rollupd/internal/core/series"
 	"github.com/rollupd/rollupd/internal/store/redis"
 	"github.com/rollupd/rollupd/internal/store/sql/sqltest"
+	"github.com/rollupd/rollupd/scripts"
 	"github.com/rollupd/rollupd/sdk/wire"
 )
 
@@ -27,7 +29,7 @@ func (r *rig) pile(events []event.Event) {
 func TestLongTurnSeesItsOwnWrites(t *testing.T) {
 	eachRig(t, func(t *testing.T, r *rig) {
 		r.started()
-		// The table grows several times, and each batch repeats ids of those before.
+		// The mirror grows several times, and each batch repeats ids of those before.
 		const n = 10 * fullBatch
 		random, events := rand.New(rand.NewPCG(1, 2)), chunkOf("a", n)
 		for i := 9; i < n; i += 10 {
@@ -39,7 +41,7 @@ func TestLongTurnSeesItsOwnWrites(t *testing.T) {
 		require.Zero(t, turn.wary, "the script found a repeat that the worker should have")
 		require.Equal(t, strconv.Itoa(n-n/10), r.cachedSum())
 
-		r.seen = newSeenFilter()
+		r.replaceWorker()
 		r.pile(events)
 		r.requireTotal(strconv.Itoa(n - n/10))
 	})
@@ -48,15 +50,14 @@ func TestLongTurnSeesItsOwnWrites(t *testing.T) {
 func TestNoBatchIsAppliedAfterOneThatFailed(t *testing.T) {
 	eachRig(t, func(t *testing.T, r *rig) {
 		r.started()
-		r.seen = newSeenFilter()
 		events := chunkOf("a", 4*fullBatch)
-		events[fullBatch+1] = ev("first", 100, march)
 		r.pile(events)
-		turn := r.newTurn()
-		require.NoError(t, turn.run(r.ctx))
-		require.True(t, turn.more)
+		// Another worker reads as soon as the first batch is counted.
+		r.Counted = func(string, *series.Tally) { r.do("hset", r.key(redis.State), "reader", "another") }
+		require.ErrorIs(t, r.newTurn().run(r.ctx), scripts.ErrConflict)
 		require.Equal(t, strconv.Itoa(fullBatch), r.cachedSum())
-		r.requireTotal(strconv.Itoa(len(events) - 1))
+		r.Counted = func(string, *series.Tally) {}
+		r.requireTotal(strconv.Itoa(len(events)))
 	})
 }
 

@@ -94,7 +94,7 @@ func printSeries(con *console, format output, s wire.Series) error {
 	optional("uniqueField", s.UniqueField)
 	optional("timeShift", s.TimeShift)
 	optional("slice", s.Slice)
-	t.row("dedupWindow", s.DedupWindow)
+	optional("dedupWindow", s.DedupWindow)
 	optional("rateLimit", s.RateLimit)
 	t.row("counted", s.Counted)
 	t.row("duplicates", s.Duplicates)
@@ -123,7 +123,7 @@ type seriesSetCmd struct {
 	UniqueField      *string  `placeholder:"FIELD" help:"Field whose distinct values a unique series counts."`
 	TimeShift        *string  `placeholder:"DURATION" help:"Added to each timestamp, such as -10m."`
 	Slice            *string  `placeholder:"DURATION" help:"How long to gather events before counting."`
-	DedupWindow      *string  `placeholder:"DURATION" help:"How long a messageId is a repeat whatever its timestamp."`
+	DedupWindow      *string  `placeholder:"DURATION" help:"How long a messageId is a repeat whatever its timestamp. Without it, for good."`
 	RateLimit        *float64 `placeholder:"N" help:"Most events a second on each node; 0 for no limit."`
 	Rebuild          bool     `help:"Recompute existing totals under the new definition, and wait for that."`
 	output

@@ -28,7 +28,7 @@ type serveCmd struct {
 	Demo      bool     `help:"Load a few example series and keep them moving."`
 
 	Timezone       string        `default:"UTC" placeholder:"ZONE" help:"Zone of new series, such as Europe/Berlin (${default})."`
-	DedupWindow    time.Duration `default:"24h" help:"How long a messageId is a repeat whatever it holds."`
+	DedupWindow    time.Duration `help:"How long a messageId is a repeat whatever it holds. Without it, for good."`
 	RedisRetention time.Duration `default:"840h" help:"How long an unchanged bucket stays in Redis."`
 	AuditCron      string        `default:"30 2 * * *" help:"When the audit runs, in UTC."`
 	MinWorkers     int           `default:"0" help:"Run a standby worker while fewer than this many are alive."`
@@ -38,7 +38,7 @@ type serveCmd struct {
 	TLSKey   string `name:"tls-key" placeholder:"FILE" help:"PEM private key of --tls-cert."`
 
 	MaxJournal string `default:"2GiB" help:"Most that the journal holds before ingest answers 429."`
-	MaxIDs     int64  `name:"max-ids" default:"50000000" help:"Most ids that Redis remembers for one series. Older ones are checked against the ledger."`
+	MaxIDs     int64  `name:"max-ids" default:"2000000" help:"Latest ids that Redis holds for one series. Older ones are looked up in SQL."`
 	MaxSeries  int64  `default:"1000000" help:"Most series."`
 	MaxGroups  int64  `default:"1000000" help:"Most groups in one series."`
 
@@ -83,7 +83,7 @@ func (c *serveCmd) check() (settings, error) {
 	require("audit-cron", err == nil, "%q is not a schedule such as \"30 2 * * *\": %v", c.AuditCron, err)
 	journalBytes, err := humanize.ParseBytes(c.MaxJournal)
 	require("max-journal", err == nil && journalBytes >= 1<<10 && journalBytes <= 32<<30, "%q is not a size from 1KiB to 32GiB", c.MaxJournal)
-	require("dedup-window", c.DedupWindow >= series.MinDedupWindow && c.DedupWindow <= series.MaxDedupWindow,
+	require("dedup-window", c.DedupWindow == 0 || c.DedupWindow >= series.MinDedupWindow && c.DedupWindow <= series.MaxDedupWindow,
 		"%s is outside %s to %s", c.DedupWindow, series.MinDedupWindow, series.FormatDuration(series.MaxDedupWindow))
 	require("redis-retention", c.RedisRetention >= time.Second, "%s is less than 1s", c.RedisRetention)
 	require("min-workers", c.MinWorkers >= 0, "%d is negative", c.MinWorkers)

@@ -69,6 +69,9 @@ func printStatus(con *console, status wire.Status) error {
 	for _, hot := range status.Hot {
 		t.row("waiting", fmt.Sprintf("%d in %s", hot.Backlog, hot.SignCode))
 	}
+	for _, series := range status.Indexing {
+		t.row("indexing", fmt.Sprintf("%d of %d ids in %s", series.Done, series.Total, series.SignCode))
+	}
 	for _, problem := range status.Problems {
 		t.row("problem", problem)
 	}

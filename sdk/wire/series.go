@@ -30,7 +30,7 @@ type Series struct {
 	UniqueField      string   `json:"uniqueField,omitempty"`
 	TimeShift        string   `json:"timeShift,omitempty"`
 	Slice            string   `json:"slice,omitempty"`
-	DedupWindow      string   `json:"dedupWindow"`
+	DedupWindow      string   `json:"dedupWindow,omitempty"`
 	RateLimit        float64  `json:"rateLimit,omitempty"`
 
 	// Counted is the number of events now in the totals.

@@ -18,6 +18,9 @@ type Status struct {
 	Nodes   []Node `json:"nodes"`
 	// Hot lists the series with the largest backlogs.
 	Hot []HotSeries `json:"hot"`
+	// Indexing lists the series that wait to count until their ids are indexed, as
+	// after an upgrade.
+	Indexing []Indexing `json:"indexing,omitempty"`
 	// Problems are sentences for an operator: halted series, journal damage.
 	Problems []string `json:"problems"`
 }
@@ -59,6 +62,13 @@ type Node struct {
 type HotSeries struct {
 	SignCode string `json:"signCode"`
 	Backlog  int64  `json:"backlog"`
+}
+
+// Indexing is how far the ids of a series' ledger are indexed.
+type Indexing struct {
+	SignCode string `json:"signCode"`
+	Done     int64  `json:"done"`
+	Total    int64  `json:"total"`
 }
 
 // Drain answers POST /v1/drain: what the node's journal still holds.

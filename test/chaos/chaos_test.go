@@ -7,6 +7,7 @@ import (
 	"flag"
 	"math/rand/v2"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 
@@ -23,16 +24,23 @@ var (
 // would leave them little to interrupt.
 const faultsBetweenCalms = 20
 
+// startNodes starts two that take requests, and one more. With so few ids in Redis,
+// they seal and merge runs all the time.
+func startNodes(s *harness.Stores, maxIDs string) []*harness.Node {
+	start := func(flags ...string) *harness.Node { return s.Start(append(flags, "--max-ids", maxIDs)...) }
+	return []*harness.Node{start(), start("--role", "api", "--min-workers", "2"), start("--role", "worker,reconciler")}
+}
+
 func TestEveryAcceptedEventCountsOnceUnderFaults(t *testing.T) {
 	s := harness.Breakable(t)
 	t.Logf("seed %d", *seed)
 	redisProxy, sqlProxy := s.ProxyRedis(), s.ProxySQL()
-	// So few ids fit in Redis that a long run must also check the ledger for them.
-	start := func(flags ...string) *harness.Node { return s.Start(append(flags, "--max-ids", "5000")...) }
-	nodes := []*harness.Node{start(), start("--role", "api", "--min-workers", "2"), start("--role", "worker,reconciler")}
+	nodes := startNodes(s, "32")
 	api := nodes[0]
 
 	load := startLoad(t, nodes[:2], *seed)
+	moving := &flood{signCode: "moving repeats", size: 20, moves: true, random: rand.New(rand.NewPCG(*seed, 300))}
+	load.every(250*time.Millisecond, func() error { return moving.burst(load) })
 	storm := newStorm(t, s, nodes, redisProxy, sqlProxy, rand.New(rand.NewPCG(*seed, 0)))
 	for i := 1; i <= *faultCount; i++ {
 		storm.strike()
@@ -59,6 +67,7 @@ func TestEveryAcceptedEventCountsOnceUnderFaults(t *testing.T) {
 		}
 		counted += len(sub.ledger.Events())
 	}
+	moving.verify(t, api)
 	api.RequireCleanAudit()
 	assert.Empty(t, api.AwaitStatus("drained", func(s wire.Status) bool { return s.Drained }).Problems)
 	t.Logf("%d events are each counted once after %d faults: %v", counted, *faultCount, storm.struck)

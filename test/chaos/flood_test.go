@@ -22,22 +22,33 @@ const burstEvents = 20_000
 type flood struct {
 	signCode, definition string
 	random               *rand.Rand
-	sent                 int
+	size, sent           int
+	// moves gives each repeat another timestamp.
+	moves bool
+}
+
+func (f *flood) verify(t *testing.T, api *harness.Node) {
+	total := api.Total(f.signCode)
+	assert.Greater(t, f.sent, f.size)
+	assert.Equal(t, fmt.Sprint(f.sent, f.sent*(f.sent-1)/2), fmt.Sprint(total.Count, " ", total.Sum), f.signCode)
 }
 
 func (f *flood) burst(l *load) error {
 	start := time.Date(2024, 3, 1, 0, 0, 0, 0, time.UTC)
-	batch := make([]client.Event, burstEvents)
+	batch := make([]client.Event, f.size)
 	for at := range batch {
-		i := f.sent
+		i, moved := f.sent, 0
 		if f.sent > 0 && f.random.IntN(10) == 0 {
-			i = f.sent - 1 - f.random.IntN(min(f.sent, 2*burstEvents))
+			i = f.sent - 1 - f.random.IntN(min(f.sent, f.size<<f.random.IntN(10)))
+			if f.moves {
+				moved = 1 + f.random.IntN(40)
+			}
 		} else {
 			f.sent++
 		}
 		batch[at] = client.Event{
 			MessageID: strconv.Itoa(i), SignCode: f.signCode, Value: strconv.Itoa(i),
-			Timestamp: start.Add(time.Duration(i) * 100 * time.Millisecond), Fields: map[string]any{"shop": i % 7},
+			Timestamp: start.AddDate(0, 0, moved).Add(time.Duration(i) * 100 * time.Millisecond), Fields: map[string]any{"shop": i % 7},
 		}
 	}
 	return l.persist("ingest", 10*time.Second, func(ctx context.Context, c *client.Client) error {
@@ -49,11 +60,11 @@ func (f *flood) burst(l *load) error {
 func TestEveryEventOfAFloodCountsOnceUnderFaults(t *testing.T) {
 	s := harness.Breakable(t)
 	redisProxy, sqlProxy := s.ProxyRedis(), s.ProxySQL()
-	nodes := []*harness.Node{s.Start(), s.Start("--role", "api", "--min-workers", "2"), s.Start("--role", "worker,reconciler")}
+	nodes := startNodes(s, "16000")
 	api, load := nodes[0], newLoad(t, nodes[:2])
-	floods := []*flood{{signCode: "plain", definition: `{}`}, {signCode: "grouped", definition: `{"groupBy": ["shop"], "dedupWindow": "5s"}`}}
+	floods := []*flood{{signCode: "plain", definition: `{}`, moves: true}, {signCode: "grouped", definition: `{"groupBy": ["shop"], "dedupWindow": "5s"}`}}
 	for i, f := range floods {
-		f.random = rand.New(rand.NewPCG(*seed, uint64(1+i)))
+		f.size, f.random = burstEvents, rand.New(rand.NewPCG(*seed, uint64(1+i)))
 		api.Define(f.signCode, f.definition)
 		load.every(time.Second, func() error { return f.burst(load) })
 	}
@@ -73,9 +84,7 @@ func TestEveryEventOfAFloodCountsOnceUnderFaults(t *testing.T) {
 		n.AwaitDrained()
 	}
 	for _, f := range floods {
-		total := api.Total(f.signCode)
-		assert.Greater(t, f.sent, burstEvents)
-		assert.Equal(t, fmt.Sprint(f.sent, f.sent*(f.sent-1)/2), fmt.Sprint(total.Count, " ", total.Sum), f.signCode)
+		f.verify(t, api)
 		t.Logf("%d events of %s are each counted once after %d faults: %v", f.sent, f.signCode, faults, storm.struck)
 	}
 	api.RequireCleanAudit()

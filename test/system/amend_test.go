@@ -77,7 +77,7 @@ func TestHighestRevisionWinsInAnyOrder(t *testing.T) {
 
 func TestCorrectionsHoldLongAfterTheWindow(t *testing.T) {
 	harness.Each(t, func(t *testing.T, s *harness.Stores) {
-		n := s.Start("--dedup-window", "1s")
+		n := s.Start("--dedup-window", "1s", "--max-ids", "1")
 		originals := []client.Event{ev("s", "early", "1", "2024-03-04"), ev("s", "late", "2", "2024-03-04"), ev("s", "void", "4", "2024-03-04"), ev("s", "old void", "8", "2024-03-04")}
 		early, late := revised(ev("s", "early", "10", "2024-04-04"), 1), revised(ev("s", "late", "20", "2023-01-01"), 1)
 		n.Save(append(originals, early)...)

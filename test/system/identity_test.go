@@ -94,6 +94,7 @@ func awaitForgotten(t *testing.T, n *harness.Node, signCode string) (probes []cl
 	counted := n.Series(signCode).Counted
 	again := probe
 	testenv.Eventually(t, "the window to pass", func() error {
+		loseRedis(n) // or the worker could take a minute to drop its filter
 		again.Timestamp = again.Timestamp.Add(time.Second)
 		_, err := n.Client.Ingest(t.Context(), []client.Event{again}, client.IngestOptions{Wait: true})
 		if err == nil && n.Series(signCode).Counted == counted {
@@ -107,7 +108,7 @@ func awaitForgotten(t *testing.T, n *harness.Node, signCode string) (probes []cl
 
 func TestBackfillCountsOnceAtAnyAge(t *testing.T) {
 	harness.Each(t, func(t *testing.T, s *harness.Stores) {
-		n := s.Start("--dedup-window", "1s")
+		n := s.Start("--dedup-window", "1s", "--max-ids", "1")
 		today := ones("s", "today", 10, time.Now().Format(time.RFC3339), time.Second)
 		history := ones("s", "old", 457, "2020-01-01T00:00:00Z", time.Hour)
 		n.Save(today...)
@@ -138,7 +139,7 @@ func TestIdsThatDoNotFitInRedisAreStillKnown(t *testing.T) {
 		for batch := range slices.Chunk(events, 3000) {
 			n.Save(batch...)
 		}
-		// Within the window, a repeat is dropped even under another timestamp.
+		// A repeat is dropped even under another timestamp.
 		n.Send(events...)
 		n.Save(ones("s", "m", 12000, "2025-03-04T00:00:00Z", time.Second)...)
 		assert.Equal(t, "counted=12000 duplicates=24000 rejected=0 voided=0", counters(n.Series("s")))

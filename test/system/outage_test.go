@@ -210,6 +210,22 @@ func TestFloodPassesThroughASmallRedis(t *testing.T) {
 	n.Verify("s", plainSum, reference.NewLedger(events...))
 }
 
+func TestMoreRevisedIdsThanRedisHoldsStopNoSeries(t *testing.T) {
+	n := onReal(t, "maxmemory 8mb").Start()
+	const batches, each = 140, 5000
+	for batch := range batches {
+		events := ones("s", fmt.Sprint(batch, "-"), each, "2024-03-04", time.Second)
+		for i := range events {
+			events[i].Revision = 1
+		}
+		_, err := n.Client.Ingest(t.Context(), events, client.IngestOptions{RetryFor: testenv.Patience})
+		require.NoError(t, err)
+	}
+	n.AwaitDrained()
+	n.Save(ev("s", "0-0", "100", "2024-05-05"), ev("other", "a", "1", "2024-05-05"))
+	assert.Equal(t, []string{fmt.Sprint(batches * each), "1"}, []string{n.Total("s").Sum, n.Total("other").Sum})
+}
+
 func TestFullJournalRefusesAndKeepsNothingOfTheRequest(t *testing.T) {
 	s := onReal(t)
 	n := s.Start("--max-journal", "1048576")

@@ -10,14 +10,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/rollupd/rollupd/sdk/wire"
 	"github.com/rollupd/rollupd/test/harness"
 	"github.com/rollupd/rollupd/test/testenv"
 )
 
-// One worker counts a series at a time, so the roles of the new node change to
-// pass every series from one version to the other and back. The old node never
-// restarts: it would refuse a newer schema.
+// The old node never restarts: it would refuse a newer schema.
 func TestRunsBesideANodeOfTheRelease(t *testing.T) {
 	testenv.NeedReal(t)
 	if err := findRelease(); err != nil {
@@ -28,36 +25,25 @@ func TestRunsBesideANodeOfTheRelease(t *testing.T) {
 	old, current := r.newNode(s), newNode(s)
 	old.Start()
 	sc := begin(t, r, old, hooks, true)
-	restartAs := func(roles string) {
-		require.Zero(t, current.Terminate())
-		startAs(current, roles)
-	}
 
-	t.Log("both count, and the release saves")
-	startAs(current, "api,worker")
-	sc.sendToBoth(t, old, current)
-	sc.settle(t, current)
-
-	t.Log("the release stalls, and the current code counts and saves every series")
-	restartAs(allRoles)
-	old.Pause() // while idle, so that it holds no lock in SQL
-	before := counted(t, current)
-	send(t, current, sc.next())
-	sc.awaitBatchCounted(t, current)
-	assert.NotEqual(t, before, counted(t, current))
-	old.Resume()
-	send(t, old, sc.next())
-	sc.settle(t, current)
-
-	t.Log("the release counts every series, and both save")
-	restartAs("api,reconciler")
-	before = counted(t, old)
+	t.Log("an API node is upgraded, and the release counts and saves")
+	startAs(current, "api")
+	before := counted(t, old)
 	sc.sendToBoth(t, old, current)
 	sc.settle(t, current)
 	assert.NotEqual(t, before, counted(t, old))
 
+	t.Log("the current code counts and saves, while the release stalls")
+	require.Zero(t, current.Terminate())
+	old.Pause() // while idle, so that it holds no lock in SQL
+	startAs(current, allRoles)
+	send(t, current, sc.next())
+	sc.awaitBatchCounted(t, current)
+	old.Resume()
+	send(t, old, sc.next())
+	sc.settle(t, current)
+
 	t.Log("both do everything")
-	restartAs(allRoles)
 	old.Request(http.MethodPut, harness.SeriesPath(rebuilt)+"?rebuild=true", `{"transferFunction": "value * 3"}`).Expect(http.StatusAccepted)
 	sc.sendToBoth(t, old, current)
 	current.AwaitRebuilt(rebuilt)
@@ -65,7 +51,6 @@ func TestRunsBesideANodeOfTheRelease(t *testing.T) {
 	sc.settle(t, current)
 	sc.verify(old)
 	sc.verify(current)
-	assert.Zero(t, old.Audit(wire.ReconcileRequest{}).Found)
 
 	t.Log("the old node is upgraded too")
 	send(t, old, sc.next())

@@ -23,8 +23,7 @@ func (sc *scenario) verify(n *harness.Node) {
 	}
 }
 
-// isRecent says that the scenario is well within the default dedupWindow, and
-// so within every other time for which rollupd remembers something.
+// isRecent says that the scenario is well within every time for which rollupd keeps something.
 func (sc *scenario) isRecent() bool { return time.Since(sc.StartedAt) < 12*time.Hour }
 
 // checkReplay sends every event again, and expects each to be a repeat.
@@ -35,11 +34,7 @@ func (sc *scenario) checkReplay(t *testing.T, n *harness.Node) {
 	}
 	var replay []*entry
 	for _, e := range withoutVoids(sc.Entries) {
-		again := *e
-		if e.Form == noTime && e.Revision == 0 && !sc.isRecent() {
-			again.Form = withOffset // after the window, only its time shows it to be a repeat
-		}
-		replay = append(replay, &again)
+		replay = append(replay, e)
 		counters := want[e.SignCode]
 		counters.Duplicates++
 		want[e.SignCode] = counters

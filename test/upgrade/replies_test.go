@@ -121,7 +121,7 @@ func changes(where string, then, now any) (found []string) {
 			for name, value := range then {
 				if _, kept := now[name]; kept {
 					found = append(found, changes(where+"."+name, value, now[name])...)
-				} else {
+				} else if name != "dedupWindow" || value != "24h" { // the release's default, which is gone
 					found = append(found, where+"."+name+" is missing")
 				}
 			}

@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"hash/crc32"
 )
 
 var (
@@ -62,6 +63,22 @@ type Reader struct {
 // NewReader reads buf. The byte strings that it returns alias buf.
 func NewReader(buf []byte) *Reader { return &Reader{buf: buf} }
 
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+// Checksummed appends a CRC32C of data.
+func Checksummed(data []byte) []byte {
+	return binary.LittleEndian.AppendUint32(data, crc32.Checksum(data, castagnoli))
+}
+
+// NewCheckedReader reads what Checksummed was given, and fails if it has changed.
+func NewCheckedReader(data []byte) *Reader {
+	end := len(data) - crc32.Size
+	if end < 0 || crc32.Checksum(data[:end], castagnoli) != binary.LittleEndian.Uint32(data[end:]) {
+		return &Reader{err: fmt.Errorf("%w: wrong checksum", ErrDamaged)}
+	}
+	return NewReader(data[:end])
+}
+
 // Err returns the first fault.
 func (r *Reader) Err() error { return r.err }
 
@@ -79,14 +96,16 @@ func (r *Reader) Fail(err error) {
 	r.at = len(r.buf)
 }
 
-// Version reads a format version, and fails unless it is current.
-func (r *Reader) Version(current byte) {
-	switch found := r.Byte(); {
+// Version reads a format version, which is from 1 to the current one.
+func (r *Reader) Version(current byte) byte {
+	found := r.Byte()
+	switch {
 	case found > current:
 		r.Fail(fmt.Errorf("format %d: %w", found, ErrNewerFormat))
-	case found != current:
+	case found == 0:
 		r.Fail(ErrDamaged)
 	}
+	return found
 }
 
 // Raw reads n bytes.

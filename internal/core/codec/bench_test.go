@@ -25,7 +25,7 @@ func BenchmarkBodyToLedger(b *testing.B) {
 	b.ReportAllocs()
 	for b.Loop() {
 		writer.Reset(0)
-		_, err := codec.ReadBody(body.Bytes(), writer.Add)
+		_, err := writer.AddBody(body.Bytes())
 		require.NoError(b, err)
 	}
 	b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*codec.MaxBlockPostings), "ns/event")

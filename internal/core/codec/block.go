@@ -1,13 +1,10 @@
 package codec
 
 import (
-	"encoding/binary"
 	"fmt"
-	"hash/crc32"
 	"math"
 
 	"github.com/klauspost/compress/zstd"
-	"github.com/zeebo/xxh3"
 
 	"github.com/rollupd/rollupd/internal/base/packed"
 	"github.com/rollupd/rollupd/internal/core/event"
@@ -30,7 +27,6 @@ const (
 )
 
 var (
-	castagnoli = crc32.MakeTable(crc32.Castagnoli)
 	// Both constructors fail only on a wrong option.
 	compressor, _ = zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderCRC(false),
 		zstd.WithWindowSize(MaxBlockBytes), zstd.WithEncoderConcurrency(2), zstd.WithAllLitEntropyCompression(true))
@@ -52,33 +48,13 @@ type Extent struct {
 // Block is a run of postings as SQL stores it.
 type Block struct {
 	Extent
-	// Index has an IDHash for each posting, and then a CRC32C.
-	Index []byte
-	Data  []byte
-}
-
-// IDHash is what a block's index holds for an id. It only picks the blocks to
-// decode, so it need not be wide or keyed.
-func IDHash(id []byte) uint32 { return uint32(xxh3.Hash(id)) }
-
-func seal(data []byte) []byte {
-	return binary.LittleEndian.AppendUint32(data, crc32.Checksum(data, castagnoli))
-}
-
-// Unseal checks and removes the checksum of a block's Index or Data.
-func Unseal(sealed []byte) ([]byte, error) {
-	end := len(sealed) - crc32.Size
-	if end < 0 || crc32.Checksum(sealed[:end], castagnoli) != binary.LittleEndian.Uint32(sealed[end:]) {
-		return nil, fmt.Errorf("%w: wrong checksum", packed.ErrDamaged)
-	}
-	return sealed[:end], nil
+	Data []byte
 }
 
 // BlockWriter cuts a run of postings into blocks.
 type BlockWriter struct {
 	blocks                  []Block
 	open                    Extent
-	index                   []byte
 	uuids, ids, times, rest packed.Writer
 	millis, arrival         int64
 	// Buffers for cutting a block.
@@ -94,7 +70,7 @@ func (w *BlockWriter) Reset(position int64) {
 
 func (w *BlockWriter) begin(position int64) {
 	w.open = Extent{Position: position, MinTime: math.MaxInt64, MaxTime: math.MinInt64, MinArrival: math.MaxInt64, MaxArrival: math.MinInt64}
-	w.index, w.millis, w.arrival = w.index[:0], 0, 0
+	w.millis, w.arrival = 0, 0
 	for _, column := range [...]*packed.Writer{&w.uuids, &w.ids, &w.times, &w.rest} {
 		column.Buf = column.Buf[:0]
 	}
@@ -102,24 +78,31 @@ func (w *BlockWriter) begin(position int64) {
 
 // Add appends a posting.
 func (w *BlockWriter) Add(e *event.Event) {
-	w.index = binary.LittleEndian.AppendUint32(w.index, IDHash(e.ID))
 	var uuid [16]byte
-	form, isUUID := event.PackUUID(&uuid, e.ID)
-	w.ids.Byte(form)
-	if isUUID {
-		w.uuids.Raw(uuid[:])
+	w.rest.Buf = e.AppendRemainder(w.rest.Buf)
+	if form, isUUID := event.PackUUID(&uuid, e.ID); isUUID {
+		w.addColumns(e, form, uuid[:])
 	} else {
-		w.ids.Bytes(e.ID)
+		w.addColumns(e, 0, e.ID)
+	}
+}
+
+// addColumns finishes a posting whose remainder is written.
+func (w *BlockWriter) addColumns(e *event.Event, form byte, id []byte) {
+	w.ids.Byte(form)
+	if form != 0 {
+		w.uuids.Raw(id)
+	} else {
+		w.ids.Bytes(id)
 	}
 	millis := e.Time.Millis()
 	w.times.Int(millis - w.millis)
 	w.times.Int(e.Arrival - w.arrival)
 	w.millis, w.arrival = millis, e.Arrival
-	w.rest.Buf = e.AppendRemainder(w.rest.Buf)
 
 	x := &w.open
 	x.Postings++
-	if e.Kind != event.Counted || e.Revision > 0 {
+	if e.Corrects() {
 		x.Corrections++
 	}
 	x.MinTime, x.MaxTime = min(x.MinTime, e.Time.Sec), max(x.MaxTime, e.Time.Sec)
@@ -147,9 +130,8 @@ func (w *BlockWriter) cut() {
 	data.Len(w.open.Postings)
 	data.Bytes(w.uuids.Buf)
 	data.Raw(stored)
-	index := append(make([]byte, 0, len(w.index)+crc32.Size), w.index...)
-	cut := Block{Extent: w.open, Index: seal(index), Data: seal(data.Buf)}
-	cut.Bytes = len(cut.Index) + len(cut.Data)
+	cut := Block{Extent: w.open, Data: packed.Checksummed(data.Buf)}
+	cut.Bytes = len(cut.Data)
 	w.blocks = append(w.blocks, cut)
 	w.begin(cut.Position + int64(cut.Postings))
 }
@@ -171,11 +153,7 @@ type BlockReader struct {
 // Read returns a block's postings. They are valid until the next call, and may
 // point into data.
 func (l *BlockReader) Read(data []byte) ([]event.Event, error) {
-	data, err := Unseal(data)
-	if err != nil {
-		return nil, err
-	}
-	r := packed.NewReader(data)
+	r := packed.NewCheckedReader(data)
 	r.Version(blockFormat)
 	compressed, count := r.Bool(), r.Uint()
 	uuids, columns := packed.NewReader(r.Bytes()), r.Rest()
@@ -186,6 +164,7 @@ func (l *BlockReader) Read(data []byte) ([]event.Event, error) {
 		return nil, r.Err()
 	}
 	if compressed {
+		var err error
 		if l.columns, err = decompressor.DecodeAll(columns, l.columns[:0]); err != nil {
 			return nil, fmt.Errorf("%w: %w", packed.ErrDamaged, err)
 		}

@@ -82,21 +82,31 @@ func TestAnyChangedOrMissingByteOfALedgerBlockIsNoticed(t *testing.T) {
 	}
 }
 
+func TestBlocksOfAReceiptAreThoseOfItsEvents(t *testing.T) {
+	events, body := variedEvents(MaxBlockPostings+500), NewBody(0)
+	for i := range events {
+		body.AddPosting(&events[i], nil)
+	}
+	var writer BlockWriter
+	writer.Reset(ledgerOf(events)[0].Position)
+	_, err := writer.AddBody(body.Bytes())
+	require.NoError(t, err)
+	require.Equal(t, ledgerOf(events), writer.Blocks())
+}
+
 func TestLedgerBlockOfANewerFormatIsToldFromADamagedOne(t *testing.T) {
-	_, err := new(BlockReader).Read(seal([]byte{blockFormat + 1, 0, 0, 0}))
+	_, err := new(BlockReader).Read(packed.Checksummed([]byte{blockFormat + 1, 0, 0, 0}))
 	require.ErrorIs(t, err, packed.ErrNewerFormat)
 }
 
-// FuzzLedger seals its input, so that it gets past the checksum. Whatever is read
+// FuzzLedger gives its input a checksum, so that it gets past that. Whatever is read
 // must come back the same once written again.
 func FuzzLedger(f *testing.F) {
 	for _, n := range []int{1, 5, 60} {
-		data, err := Unseal(ledgerOf(variedEvents(n))[0].Data)
-		require.NoError(f, err)
-		f.Add(data)
+		f.Add(packed.NewCheckedReader(ledgerOf(variedEvents(n))[0].Data).Rest())
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		entries, err := new(BlockReader).Read(seal(bytes.Clone(data)))
+		entries, err := new(BlockReader).Read(packed.Checksummed(bytes.Clone(data)))
 		if err != nil || len(entries) == 0 {
 			return
 		}
@@ -125,7 +135,7 @@ func FuzzRedisFormats(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		_, entryErr := DecodeParcel(data)
-		_, bodyErr := ReadBody(data, func(*event.Event) {})
+		_, bodyErr := new(BlockWriter).AddBody(data)
 		_, stateErr := series.DecodeState(data)
 		head, headErr := DecodeHead(data)
 		_, changeErr := logic.DecodeChange(head.Change)

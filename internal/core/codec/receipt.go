@@ -9,7 +9,8 @@ import (
 	"github.com/rollupd/rollupd/internal/core/stats"
 )
 
-const receiptFormat = 1
+// Format 2 adds the field of a reject.
+const receiptFormat = 2
 
 // Head is the small half of what one apply leaves in Redis for the checkpoint.
 // Queries read heads and leave the bodies alone.
@@ -77,7 +78,9 @@ func DecodeHead(data []byte) (Head, error) {
 type Reject struct {
 	MessageID string
 	Reason    string
-	Arrival   int64
+	// Field is the member at fault, if there is one.
+	Field   string
+	Arrival int64
 	// Event is the object as it would be posted; nil if the entry was lost.
 	Event []byte
 	// Journal and Pos name its chunk, and Index its place there. An entry of a
@@ -123,21 +126,21 @@ func (b *Body) AddReject(reject Reject) {
 	b.w.Uint(reject.Journal)
 	b.w.Uint(reject.Pos)
 	b.w.Uint(reject.Index)
+	b.w.Text(reject.Field)
 }
 
 // Bytes returns the body as Redis stores it.
 func (b *Body) Bytes() []byte { return b.w.Buf }
 
-// ReadBody calls posting for each posting, which is valid only during the
-// call, and returns the rejects.
-func ReadBody(data []byte, posting func(*event.Event)) ([]Reject, error) {
+// AddBody appends the postings of a receipt's body, and returns its rejects. After an
+// error the writer must be reset.
+func (w *BlockWriter) AddBody(data []byte) ([]Reject, error) {
 	r := packed.NewReader(data)
-	r.Version(receiptFormat)
+	format := r.Version(receiptFormat)
 	var (
 		rejects []Reject
-		events  event.Reader
 		e       event.Event
-		arrival int64
+		form    byte
 	)
 	for r.More() {
 		if r.Byte() == bodyReject {
@@ -145,15 +148,14 @@ func ReadBody(data []byte, posting func(*event.Event)) ([]Reject, error) {
 				MessageID: r.Text(), Reason: r.Text(), Arrival: r.Int(), Event: r.Bytes(),
 				Journal: r.Uint(), Pos: r.Uint(), Index: r.Uint(),
 			})
+			if format > 1 {
+				rejects[len(rejects)-1].Field = r.Text()
+			}
 			continue
 		}
-		arrival += r.Int()
-		events.Reset()
-		events.Read(r, &e)
-		if r.Err() == nil {
-			e.Arrival = arrival
-			posting(&e)
-		}
+		e.Arrival += r.Int()
+		w.rest.Buf, form = e.Transcode(w.rest.Buf, r)
+		w.addColumns(&e, form, e.ID)
 	}
 	if err := r.Err(); err != nil {
 		return nil, fmt.Errorf("read a receipt in Redis: %w", err)

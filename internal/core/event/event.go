@@ -88,6 +88,9 @@ func (e *Event) reset(arrivalMs int64) {
 	e.Arrival = arrivalMs
 }
 
+// Corrects says whether it is a void, a withdrawal or a revision.
+func (e *Event) Corrects() bool { return e.Kind != Counted || e.Revision > 0 }
+
 // ValueError says why the event's value is not a number, or is nil if it is one.
 func (e *Event) ValueError() error {
 	switch e.ValueKind {

@@ -130,19 +130,36 @@ func (r *Reader) Reset() { r.ids = r.ids[:0] }
 // its Arrival; its slices point into in's buffer or into the Reader.
 func (r *Reader) Read(in *packed.Reader, e *Event) (raw []byte) {
 	raw = in.Rest()
-	flags := in.Uint()
+	if form, _, _ := e.unpack(in); form != 0 && e.ID != nil {
+		e.ID = r.spell(e.ID, form)
+	}
+	return raw[:len(raw)-len(in.Rest())]
+}
+
+// Transcode unpacks the next event into e, and appends its remainder to dst. A UUID
+// stays as its 16 bytes, and is of the form returned.
+func (e *Event) Transcode(dst []byte, in *packed.Reader) (_ []byte, form byte) {
+	form, flags, afterTime := e.unpack(in)
+	const noID, noMillis = 0, 0
+	dst = append(binary.AppendUvarint(dst, flags&^formMask), noID, noMillis)
+	return append(dst, afterTime[:len(afterTime)-len(in.Rest())]...), form
+}
+
+func (e *Event) unpack(in *packed.Reader) (form byte, flags uint64, afterTime []byte) {
+	flags = in.Uint()
 	e.reset(e.Arrival)
 	e.Local, e.ValueKind, e.Kind = flags&isLocal != 0, ValueKind(flags>>valueKindShift&3), Kind(flags>>kindShift)
-	form := byte(flags & formMask)
+	form = byte(flags & formMask)
 	if flags>>flagBits != 0 || form > UUIDForms || e.ValueKind > Text {
 		in.Fail(packed.ErrDamaged)
 	}
 	if form == 0 {
 		e.ID = in.Bytes()
-	} else if uuid := in.Raw(16); uuid != nil {
-		e.ID = r.spell(uuid, form)
+	} else {
+		e.ID = in.Raw(16)
 	}
 	e.Time = TimeOfMillis(in.Int())
+	afterTime = in.Rest()
 	if flags&hasDetail != 0 {
 		e.setTimeDetail(in.Uint())
 	}
@@ -156,7 +173,7 @@ func (r *Reader) Read(in *packed.Reader, e *Event) (raw []byte) {
 		e.Text, e.Fields = bytesIf(in, flags&hasText), bytesIf(in, flags&hasFields)
 		e.Transfer, e.Logic = bytesIf(in, flags&hasTransfer), bytesIf(in, flags&hasLogic)
 	}
-	return raw[:len(raw)-len(in.Rest())]
+	return form, flags, afterTime
 }
 
 func bytesIf(in *packed.Reader, flag uint64) []byte {

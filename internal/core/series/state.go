@@ -8,10 +8,11 @@ import (
 	"strings"
 
 	"github.com/rollupd/rollupd/internal/base/packed"
-	"github.com/rollupd/rollupd/internal/core/idtable"
+	"github.com/rollupd/rollupd/internal/core/ids"
 )
 
-const stateFormat = 1
+// StateFormat 2 has a log of ids where 1 has a table.
+const StateFormat = 2
 
 // NoFloor is the floor of a granularity that has all its buckets in Redis.
 const NoFloor = math.MinInt64
@@ -71,14 +72,15 @@ type State struct {
 	// CorrectedSeq is the last receipt that may have emptied a bucket.
 	CorrectedSeq int64
 	Groups       int64
-	IDs          idtable.Table
+	Log          ids.Log
+	// Outdated means that it is in format 1, and must be restored before it counts.
+	Outdated bool
 }
 
 // Clone returns a copy that shares nothing with s.
 func (s *State) Clone() *State {
 	clone := *s
 	clone.Tally = s.Tally.Clone()
-	clone.IDs = s.IDs.Clone()
 	return &clone
 }
 
@@ -89,7 +91,7 @@ func (s *State) numbers() [8]*int64 {
 // Encode returns the state as Redis stores it.
 func (s *State) Encode() []byte {
 	w := packed.Writer{Buf: make([]byte, 0, 320)}
-	w.Byte(stateFormat)
+	w.Byte(StateFormat)
 	for _, number := range s.numbers() {
 		w.Int(*number)
 	}
@@ -99,21 +101,23 @@ func (s *State) Encode() []byte {
 	w.Text(string(s.Shape))
 	w.Bool(s.Open)
 	w.Bool(s.Deleted)
-	s.IDs.Pack(&w)
+	s.Log.Pack(&w)
 	return w.Buf
 }
 
 // DecodeState is the inverse of Encode.
 func DecodeState(data []byte) (*State, error) {
 	s, r := new(State), packed.NewReader(data)
-	r.Version(stateFormat)
+	s.Outdated = r.Version(StateFormat) < StateFormat
 	for _, number := range s.numbers() {
 		*number = r.Int()
 	}
 	s.Unpack(r)
 	s.Cursor = StreamID{Millis: r.Uint(), Seq: r.Uint()}
 	s.Shape, s.Open, s.Deleted = ShapeKey(r.Text()), r.Bool(), r.Bool()
-	s.IDs.Unpack(r)
+	if !s.Outdated {
+		s.Log.Unpack(r)
+	}
 	if err := r.Err(); err != nil {
 		return nil, fmt.Errorf("read the series' state in Redis: %w", err)
 	}

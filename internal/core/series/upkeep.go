@@ -4,12 +4,12 @@ import (
 	"math"
 	"time"
 
-	"github.com/rollupd/rollupd/internal/core/idtable"
+	"github.com/rollupd/rollupd/internal/core/ids"
 )
 
 // Retention says how long a series' ids and buckets stay in Redis.
 type Retention struct {
-	IDs     idtable.Policy
+	IDs     ids.Policy
 	Buckets time.Duration
 }
 
@@ -29,5 +29,21 @@ func (s *State) EvictionDue(r Retention) int64 {
 	return (s.OldestChange+1)*1000 + (r.Buckets + r.Buckets/32).Milliseconds()
 }
 
-// Due is when the series next needs upkeep even if no event comes, in Unix ms.
-func (s *State) Due(r Retention) int64 { return min(s.EvictionDue(r), s.IDs.Due(r.IDs)) }
+// idleAfter is how long a series keeps a long log after its last event.
+const idleAfter = time.Hour
+
+// LogLength counts the fingerprints in Redis.
+func (s *State) LogLength() int64 { return s.Postings - s.Log.Start }
+
+// LogLimit is the length past which the log should be trimmed.
+func (s *State) LogLimit(r Retention, now time.Time) int64 {
+	if now.Sub(time.UnixMilli(s.LastArrival)) > idleAfter {
+		return r.IDs.ShortLog()
+	}
+	return r.IDs.MaxIDs
+}
+
+// NeedsUpkeep says whether the series needs a turn even if no event comes.
+func (s *State) NeedsUpkeep(r Retention, now time.Time) bool {
+	return s.Outdated || s.EvictionDue(r) <= now.UnixMilli() || s.LogLength() > s.LogLimit(r, now)
+}

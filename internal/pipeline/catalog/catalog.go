@@ -3,6 +3,7 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -17,7 +18,7 @@ import (
 	"github.com/rollupd/rollupd/internal/base/outage"
 	"github.com/rollupd/rollupd/internal/base/pace"
 	"github.com/rollupd/rollupd/internal/core/calendar"
-	"github.com/rollupd/rollupd/internal/core/idtable"
+	"github.com/rollupd/rollupd/internal/core/ids"
 	"github.com/rollupd/rollupd/internal/core/series"
 	"github.com/rollupd/rollupd/internal/core/stats"
 	"github.com/rollupd/rollupd/internal/store/sql/sqldb"
@@ -91,7 +92,8 @@ func New(db *sqldb.DB, plugins Plugins, settings Settings) *Catalog {
 	c.use(calendar.Host)
 	c.logics, _ = lru.New[series.ShapeKey, *stats.Logic](maxCompiled) // fails only on a size below 1
 	c.refreshes = coalesce.New(1<<20, 1, func([]struct{}) error { return c.refresh(context.Background()) })
-	c.idCap.Store(settings.MaxIDs)
+	c.MaxIDs = min(c.MaxIDs, ids.MaxLog/2)
+	c.idCap.Store(c.MaxIDs)
 	return c
 }
 
@@ -245,18 +247,10 @@ func (c *Catalog) Rebuilding() []string {
 	return slices.Sorted(maps.Keys(c.rebuilding))
 }
 
-// Window returns a series' dedup window.
-func (c *Catalog) Window(s *Series) time.Duration {
-	if s.DedupWindow > 0 {
-		return s.DedupWindow
-	}
-	return c.DedupWindow
-}
-
 // Retention says how long a series' ids and buckets stay in Redis.
 func (c *Catalog) Retention(signCode string) series.Retention {
 	s, _ := c.Lookup(signCode)
-	return series.Retention{IDs: idtable.Policy{Window: c.Window(s), MaxIDs: c.idCap.Load()}, Buckets: c.RedisRetention}
+	return series.Retention{IDs: ids.Policy{Window: cmp.Or(s.DedupWindow, c.DedupWindow), MaxIDs: c.idCap.Load()}, Buckets: c.RedisRetention}
 }
 
 // FitMemory moves the cap on each series' ids by one step, given the share of

@@ -16,7 +16,7 @@ import (
 	"github.com/rollupd/rollupd/scripts"
 )
 
-// Restores of series with history hold a snapshot and their ids in memory.
+// Restores of series with history each hold a snapshot.
 const concurrentLoads = 4
 
 // Alerts is told of buckets in the transaction that saves them.

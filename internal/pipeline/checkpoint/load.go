@@ -2,14 +2,12 @@ package checkpoint
 
 import (
 	"context"
-	"log/slog"
-	"slices"
+	"encoding/binary"
 	"time"
 
 	"github.com/rollupd/rollupd/internal/core/calendar"
-	"github.com/rollupd/rollupd/internal/core/codec"
 	"github.com/rollupd/rollupd/internal/core/event"
-	"github.com/rollupd/rollupd/internal/core/idtable"
+	"github.com/rollupd/rollupd/internal/core/ids"
 	"github.com/rollupd/rollupd/internal/core/series"
 	"github.com/rollupd/rollupd/internal/core/stats"
 	"github.com/rollupd/rollupd/internal/store/ledger"
@@ -19,11 +17,7 @@ import (
 	"github.com/rollupd/rollupd/scripts"
 )
 
-const (
-	fieldsPerCall = 4096
-	// Each pass over the ledger holds this many ids, at 11 bytes each.
-	idsPerPass = 5_000_000
-)
+const fieldsPerCall = 4096
 
 // load copies one snapshot of a series into Redis.
 type load struct {
@@ -33,7 +27,6 @@ type load struct {
 	logic     *stats.Logic
 	retention series.Retention
 	now       time.Time
-	log       *slog.Logger
 
 	state  *series.State
 	edits  redis.Edits
@@ -42,7 +35,7 @@ type load struct {
 
 func (l *load) run(ctx context.Context) error {
 	l.sentAt = time.Now()
-	for _, step := range []func(context.Context) error{l.buckets, l.groups, l.ids} {
+	for _, step := range []func(context.Context) error{l.buckets, l.groups, l.fingerprints} {
 		if err := step(ctx); err != nil {
 			return err
 		}
@@ -104,72 +97,30 @@ func (l *load) groups(ctx context.Context) error {
 	return err
 }
 
-// ids loads the newest ids that are inside the window and the cap, and all
-// that are pinned.
-func (l *load) ids(ctx context.Context) error {
-	extents, err := sqlstore.Extents(ctx, l.tx, l.signCode, 0)
-	if err != nil {
-		return err
-	}
-	policy := l.retention.IDs
-	expired := l.now.UnixMilli() - policy.Keep()
-	recent, forgotten := map[int64]bool{}, idtable.NoHorizon()
-	var held, pinned int64
-	for _, x := range slices.Backward(extents) {
-		pinned += int64(x.Corrections)
-		if x.MaxArrival >= expired && held+int64(x.Postings) <= policy.MaxIDs {
-			recent[x.Position] = true
-			held += int64(x.Postings - x.Corrections)
-		} else if x.Postings > x.Corrections {
-			forgotten.Raise(horizonOf(x))
+// fingerprints writes the log. A posting that a damaged block hides gets one that no
+// id has; the audit reports such blocks.
+func (l *load) fingerprints(ctx context.Context) error {
+	// A part counts as so many fields of a call.
+	const partWeight = 16
+	log, end := &l.state.Log, l.state.Postings
+	var part []byte
+	return ledger.In(l.tx, l.signCode).EachPosting(ctx, ids.Span{From: log.Start, To: end}, func(position int64, e *event.Event) error {
+		if part == nil {
+			part = make([]byte, 0, min(log.PartSize, end-position)*ids.FingerprintSize)
 		}
-	}
-	table := &l.state.IDs
-	*table = idtable.New(held + pinned)
-	table.Pinned, table.Forgotten = pinned, forgotten
-	tags := map[int64]byte{}
-	for _, x := range extents {
-		if recent[x.Position] {
-			tags[x.Position] = table.Admit(policy, int64(x.Postings-x.Corrections), l.state.Seq, horizonOf(x))
+		var fp ids.Fingerprint
+		if e == nil {
+			fp = log.Key.Fingerprint(binary.AppendVarint([]byte{0xff}, position))
+		} else {
+			fp = log.Key.Fingerprint(e.ID)
 		}
-	}
-	passes := int((held+pinned)/idsPerPass + 1)
-	for pass := range passes {
-		if err := l.idPass(ctx, extents, tags, table.NewLoader(pass, passes)); err != nil {
-			return err
+		part = append(part, fp[:]...)
+		if len(part) < cap(part) {
+			return nil
 		}
-	}
-	return nil
-}
-
-func horizonOf(x codec.Extent) idtable.Horizon {
-	return idtable.Horizon{Time: x.MaxTime, Arrival: x.MaxArrival}
-}
-
-func (l *load) idPass(ctx context.Context, extents []codec.Extent, tags map[int64]byte, loader *idtable.Loader) error {
-	wanted := func(x codec.Extent) bool { _, recent := tags[x.Position]; return recent || x.Corrections > 0 }
-	err := ledger.In(l.tx, l.signCode).Blocks(ctx, extents, wanted, func(position int64, postings []event.Event, damage error) error {
-		if damage != nil {
-			// Its ids count as forgotten, so the ledger is asked about any repeat of them.
-			l.log.Error("restoring without a block", "signCode", l.signCode, "error", damage)
-			at := slices.IndexFunc(extents, func(x codec.Extent) bool { return x.Position == position })
-			l.state.IDs.Forgotten.Raise(horizonOf(extents[at]))
-		}
-		tag, recent := tags[position]
-		for i := range postings {
-			if e := &postings[i]; e.Kind != event.Counted || e.Revision > 0 {
-				loader.Add(e.ID, idtable.TagPinned)
-			} else if recent {
-				loader.Add(e.ID, tag)
-			}
-		}
-		return l.send(ctx)
-	})
-	if err != nil {
-		return err
-	}
-	return loader.Each(func(name, value []byte) error {
-		l.edits.PutShard(name, value)
+		l.edits.Put(redis.IDs, log.PartName(position), part)
+		l.edits.Size += partWeight
+		part = nil
 		return l.send(ctx)
 	})
 }

@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/rollupd/rollupd/internal/core/idtable"
+	"github.com/rollupd/rollupd/internal/base/fault"
+	"github.com/rollupd/rollupd/internal/core/ids"
 	"github.com/rollupd/rollupd/internal/core/series"
+	"github.com/rollupd/rollupd/internal/store/ledger"
 	"github.com/rollupd/rollupd/internal/store/redis"
 	"github.com/rollupd/rollupd/internal/store/sql/sqldb"
 	"github.com/rollupd/rollupd/internal/store/sql/sqlstore"
@@ -17,6 +19,7 @@ type rowRequest struct {
 	signCode string
 	create   bool
 	row      *sqlstore.Series
+	key      ids.Key
 }
 
 // readRows reads many series' rows at once, and creates those of new series.
@@ -26,6 +29,10 @@ func (s *Stores) readRows(requests []*rowRequest) error {
 	for i, request := range requests {
 		signCodes[i] = request.signCode
 	}
+	key, err := sqlstore.IDKey(ctx, s.DB)
+	if err != nil {
+		return err
+	}
 	for {
 		rows, err := sqlstore.ReadSeries(ctx, s.DB, signCodes)
 		if err != nil {
@@ -33,7 +40,7 @@ func (s *Stores) readRows(requests []*rowRequest) error {
 		}
 		var missing []string
 		for _, request := range requests {
-			request.row = rows[request.signCode]
+			request.row, request.key = rows[request.signCode], key
 			if request.row == nil && request.create {
 				missing, request.create = append(missing, request.signCode), false
 			}
@@ -84,7 +91,7 @@ func (s *Stores) Restore(ctx context.Context, signCode string, when scripts.When
 	} else if err != nil {
 		return err
 	}
-	if err = s.restore(ctx, signCode, claim); errors.Is(err, scripts.ErrConflict) {
+	if err = s.MendRuns(ctx, signCode, s.restore(ctx, signCode, claim)); errors.Is(err, scripts.ErrConflict) {
 		return scripts.ErrBusy
 	}
 	if when != scripts.IfMissing || err == nil {
@@ -98,14 +105,14 @@ func (s *Stores) restore(ctx context.Context, signCode string, claim *scripts.Re
 	if err := s.rows.Do(ctx, request); err != nil {
 		return err
 	}
-	row := request.row
+	row, retention := request.row, s.Catalog.Retention(signCode)
 	switch {
 	case row == nil || row.Seq < claim.Saved:
 		return s.halt(ctx, signCode, claim, row)
 	case row.Err != nil:
 		return row.Err
 	case row.Tally.Postings == 0:
-		return claim.Finish(ctx, emptyState(row), new(redis.Edits))
+		return claim.Finish(ctx, emptyState(row, ids.NewLog(request.key, retention.IDs, 0)), new(redis.Edits))
 	}
 	select {
 	case s.loads <- struct{}{}:
@@ -126,7 +133,17 @@ func (s *Stores) restore(ctx context.Context, signCode string, claim *scripts.Re
 		if current == nil || current.Definition.Key() != logic.ShapeKey {
 			return scripts.ErrConflict
 		}
-		l := load{tx: tx, signCode: signCode, claim: claim, logic: logic, log: s.log, now: s.Now(), state: emptyState(current), retention: s.Catalog.Retention(signCode)}
+		runs, err := ledger.In(tx, signCode).Runs(ctx, current.Tally.DeletedAt)
+		if err != nil {
+			return err
+		}
+		// Counting stops before a log is this long, so the reconciler is still
+		// building the runs of a ledger that had none.
+		if current.Tally.Postings-runs.Sealed() > ids.MaxLog+ids.MostRun {
+			return scripts.ErrBusy
+		}
+		state := emptyState(current, ids.NewLog(request.key, retention.IDs, runs.Sealed()))
+		l := load{tx: tx, signCode: signCode, claim: claim, logic: logic, now: s.Now(), state: state, retention: retention}
 		return l.run(ctx)
 	})
 }
@@ -145,10 +162,24 @@ func (s *Stores) halt(ctx context.Context, signCode string, claim *scripts.Resto
 	return scripts.ErrHalted
 }
 
-func emptyState(row *sqlstore.Series) *series.State {
+func emptyState(row *sqlstore.Series, log ids.Log) *series.State {
 	return &series.State{
 		Checkpoint: row.Checkpoint, Tally: row.Tally, Shape: row.Definition.Key(),
 		Open: !row.Definition.Chosen && row.Tally.Postings == 0, Deleted: row.Deleted,
-		Floor: [...]int64{series.NoFloor, series.NoFloor, series.NoFloor}, IDs: idtable.New(0),
+		Floor: [...]int64{series.NoFloor, series.NoFloor, series.NoFloor}, Log: log,
 	}
+}
+
+// MendRuns returns err, unless that is damage to a series' runs. Those are then
+// deleted, to be built again from the ledger, and the caller should try again.
+func (s *Stores) MendRuns(ctx context.Context, signCode string, err error) error {
+	if !errors.Is(err, ledger.ErrRunsDamaged) {
+		return err
+	}
+	s.log.Error("building the index of ids again", "signCode", signCode, "error", err)
+	if err := s.DB.Write(ctx, func(tx *sqldb.Tx) error { return sqlstore.DeleteRuns(ctx, tx, signCode) }); err != nil {
+		return err
+	}
+	s.restored(signCode)
+	return fault.New(fault.Unavailable, "the index of the ids of series %q was damaged, and is being built again; try again", signCode)
 }

@@ -35,9 +35,9 @@ type Result struct {
 	// Large means that the series had more than SaveShared takes. That call then
 	// does nothing for it.
 	Large bool
-	// LooseBlocks counts the series' small ledger blocks that wait to be merged.
-	LooseBlocks int64
-	Err         error
+	// Row is the series' row after a checkpoint, or nil if there was none.
+	Row *sqlstore.Series
+	Err error
 }
 
 // SaveShared saves many series in one transaction. One that cannot be saved
@@ -144,7 +144,7 @@ func (s *Stores) settle(ctx context.Context, j *job) {
 		j.Err = errors.Join(j.Err, s.Restore(ctx, j.signCode, scripts.Always))
 	case !j.pending():
 	case j.saved:
-		j.LooseBlocks = j.row.LooseBlocks
+		j.Row = j.row
 		j.Left, j.Err = s.Scripts.Trim(ctx, j.signCode, &j.unsaved.Heads[len(j.unsaved.Heads)-1])
 		if errors.Is(j.Err, scripts.ErrAhead) || errors.Is(j.Err, scripts.ErrNeedsRestore) {
 			j.Left, j.Err = true, nil

@@ -107,7 +107,7 @@ func (j *job) addReceipts(writes *sqlstore.Writes, first int) error {
 	defer blockWriters.Put(writer)
 	writer.Reset(j.row.Tally.Postings)
 	for _, body := range j.unsaved.Bodies[first:] {
-		rejects, err := codec.ReadBody(body, writer.Add)
+		rejects, err := writer.AddBody(body)
 		if err != nil {
 			return err
 		}

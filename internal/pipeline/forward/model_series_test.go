@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rollupd/rollupd/internal/core/codec"
-	"github.com/rollupd/rollupd/internal/core/idtable"
+	"github.com/rollupd/rollupd/internal/core/ids"
 	"github.com/rollupd/rollupd/internal/core/series"
 	"github.com/rollupd/rollupd/internal/store/redis"
 	"github.com/rollupd/rollupd/internal/store/sql/sqldb"
@@ -47,7 +47,7 @@ type redisCopy struct {
 }
 
 // emptyState is the least that DecodeState accepts.
-func emptyState() series.State { return series.State{IDs: idtable.New(0)} }
+func emptyState() series.State { return series.State{Log: ids.Log{PartSize: 1}} }
 
 func newModelSeries(t *testing.T, signCode string, store *redis.Store, db *sqldb.DB) *modelSeries {
 	s := &modelSeries{

@@ -5,7 +5,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/rollupd/rollupd/internal/base/fault"
@@ -190,16 +189,8 @@ func (sub *Submission) awaitSeries(ctx context.Context, p *part, chunks []placed
 	for _, r := range rejects {
 		if at, found := slices.BinarySearchFunc(chunks, r.Pos, func(c placed, pos uint64) int { return cmp.Compare(c.pos, pos) }); found {
 			index := int(p.indexes[chunks[at].before+int(r.Index)])
-			rejected = append(rejected, wire.Rejection{Index: index, MessageID: r.MessageID, Field: fieldOf(r.Reason), Error: r.Reason})
+			rejected = append(rejected, wire.Rejection{Index: index, MessageID: r.MessageID, Field: r.Field, Error: r.Reason})
 		}
 	}
 	return rejected, err
-}
-
-// fieldOf returns the field that a stored reason starts with, as fault.Field wrote it.
-func fieldOf(reason string) string {
-	if field, _, found := strings.Cut(reason, ": "); found && !strings.ContainsAny(field, " :") {
-		return field
-	}
-	return ""
 }

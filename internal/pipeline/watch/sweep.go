@@ -79,12 +79,13 @@ func (w *Watcher) lap(ctx context.Context, quick bool) error {
 			return listed || !w.usable(ctx, signCode)
 		}), last)
 	})
-	for page := sweepPage; len(known) > 0 && err == nil; known = known[page:] {
-		page = min(sweepPage, len(known))
+	for len(known) > 0 && err == nil {
+		page := min(sweepPage, len(known))
 		if quick {
 			page = min(32*sweepPage, len(known))
 		}
 		err = look(known[:page], page == len(known))
+		known = known[page:]
 	}
 	return err
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/rollupd/rollupd/internal/core/series"
 	"github.com/rollupd/rollupd/internal/core/stats"
 	"github.com/rollupd/rollupd/internal/store/ledger"
+	"github.com/rollupd/rollupd/internal/store/redis"
 	"github.com/rollupd/rollupd/internal/store/sql/sqldb"
 	"github.com/rollupd/rollupd/internal/store/sql/sqlstore"
 	"github.com/rollupd/rollupd/scripts"
@@ -32,7 +33,7 @@ func (a *Auditor) Rebuild(ctx context.Context, signCode string) error {
 	if err := a.Catalog.Refresh(ctx); err != nil {
 		return err
 	}
-	defer a.Scripts.SetRebuildProgress(ctx, signCode, 0)
+	defer a.Scripts.SetProgress(ctx, redis.Rebuilding, signCode, redis.Progress{})
 	var asked *series.Definition
 	var needed bool
 	err := a.inTurn(ctx, func() error {
@@ -114,7 +115,7 @@ func (a *Auditor) refold(ctx context.Context, tx *sqldb.Tx, row *sqlstore.Series
 	progress := func(events int64) {
 		if time.Since(shownAt) > progressEvery {
 			shownAt = time.Now()
-			a.Scripts.SetRebuildProgress(ctx, row.SignCode, events)
+			a.Scripts.SetProgress(ctx, redis.Rebuilding, row.SignCode, redis.Progress{Done: events, Total: row.Tally.Counted})
 		}
 	}
 	writes := sqlstore.NewWrites(tx)

@@ -33,6 +33,8 @@ type beat struct {
 	wire.Node
 	MinWorkers int   `json:"minWorkers,omitempty"`
 	Number     int64 `json:"number"`
+	// StateFormat is the format in which its worker counts.
+	StateFormat int `json:"stateFormat"`
 	// Asks has the series that the node wants to hear of, by a random id, and
 	// Answers what it holds for those of the others.
 	Asks    map[string]string        `json:"asks,omitempty"`
@@ -129,7 +131,7 @@ func (c *Cluster) beat(ctx context.Context, state string) (map[string]beat, erro
 	c.beating.Lock()
 	defer c.beating.Unlock()
 	c.number++
-	own := beat{Node: c.describe(state), MinWorkers: c.MinWorkers, Number: c.number, Asks: c.asks, Answers: map[string][]series.Mark{}}
+	own := beat{Node: c.describe(state), MinWorkers: c.MinWorkers, Number: c.number, StateFormat: series.StateFormat, Asks: c.asks, Answers: map[string][]series.Mark{}}
 	for id, signCode := range c.asked {
 		own.Answers[id] = c.Forwarder.Held(signCode)
 	}
@@ -162,7 +164,8 @@ func (c *Cluster) beat(ctx context.Context, state string) (map[string]beat, erro
 func (c *Cluster) assign(beats map[string]beat) {
 	workers, ahead := []uint64{xxh3.HashString(c.Self.ID)}, 0
 	for id, b := range beats {
-		if id == c.Self.ID || !b.live() {
+		// A worker of an older format cannot count what this one has counted.
+		if id == c.Self.ID || !b.live() || b.StateFormat < series.StateFormat {
 			continue
 		}
 		if b.Working {

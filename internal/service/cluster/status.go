@@ -10,6 +10,8 @@ import (
 
 	"github.com/rollupd/rollupd/internal/base/pace"
 	"github.com/rollupd/rollupd/internal/pipeline/watch"
+	"github.com/rollupd/rollupd/internal/store/redis"
+	"github.com/rollupd/rollupd/scripts"
 	"github.com/rollupd/rollupd/sdk/wire"
 )
 
@@ -60,7 +62,7 @@ func (c *Cluster) look(ctx context.Context, exact bool) map[string]progress {
 	defer c.looking.Unlock()
 	started := time.Now()
 	recent := started.Before(c.nextLook)
-	if recent && !exact {
+	if recent && (!exact || c.stillWaiting(ctx)) {
 		return c.open
 	}
 	open := map[string]progress{}
@@ -90,6 +92,19 @@ func (c *Cluster) look(ctx context.Context, exact bool) map[string]progress {
 		c.nextLook = time.Now().Add(lookRest.After(time.Since(started)))
 	}
 	return open
+}
+
+// stillWaiting says whether some of many series that had a backlog at the last look
+// have one now. That look's figures then do.
+func (c *Cluster) stillWaiting(ctx context.Context) bool {
+	const sample = 16
+	var some []string
+	for signCode, p := range c.open {
+		if p.waiting > 0 && len(some) < sample {
+			some = append(some, signCode)
+		}
+	}
+	return len(c.open) > sample && slices.ContainsFunc(c.Scripts.PeekAll(ctx, some), func(peek scripts.Peek) bool { return peek.Waiting > 0 })
 }
 
 // Report gathers the status. It follows an event's way, journals first, so that
@@ -182,6 +197,12 @@ func (c *Cluster) addStores(ctx context.Context, r *Report, allows func(string) 
 	}
 	r.Stores = wire.Stores{SQL: health(c.DB.Kind(), c.Catalog.Refresh(ctx)), Redis: health(c.Scripts.Kind, c.Scripts.Breaker.Err())}
 	r.Series, r.ZoneRules = c.Catalog.Count(allows), c.Catalog.Rules().Version
+	for signCode, p := range c.Scripts.Progress(ctx, redis.Indexing) {
+		if allows(signCode) {
+			r.Indexing = append(r.Indexing, wire.Indexing{SignCode: signCode, Done: p.Done, Total: p.Total})
+		}
+	}
+	slices.SortFunc(r.Indexing, func(a, b wire.Indexing) int { return cmp.Compare(a.SignCode, b.SignCode) })
 	r.Problems = slices.Concat(r.Problems, c.Forwarder.Damage(), c.Troubles.List(allows))
 	slices.Sort(r.Problems)
 	r.Problems = append([]string{}, r.Problems[:min(len(r.Problems), maxProblems)]...)

@@ -109,11 +109,11 @@ func (s *Service) EachEvent(ctx context.Context, r EventRequest, visit func(*eve
 
 // eachCopy visits the copies of each id, newest first.
 func eachCopy(ctx context.Context, v *snapshot, messageIDs []string, visit func(ledger.Copy) error) error {
-	ids := make([][]byte, len(messageIDs))
+	sought := make([][]byte, len(messageIDs))
 	for i, id := range messageIDs {
-		ids[i] = []byte(id)
+		sought[i] = []byte(id)
 	}
-	histories, err := ledger.In(v.tx, v.signCode).Find(ctx, ids)
+	histories, err := ledger.In(v.tx, v.signCode).Find(ctx, &v.row.Tally, sought, nil)
 	if err != nil {
 		return err
 	}

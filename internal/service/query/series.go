@@ -11,6 +11,7 @@ import (
 	"github.com/rollupd/rollupd/internal/core/event"
 	"github.com/rollupd/rollupd/internal/core/series"
 	"github.com/rollupd/rollupd/internal/pipeline/catalog"
+	"github.com/rollupd/rollupd/internal/store/redis"
 	"github.com/rollupd/rollupd/internal/store/sql/sqlstore"
 	"github.com/rollupd/rollupd/scripts"
 	"github.com/rollupd/rollupd/sdk/wire"
@@ -135,7 +136,7 @@ func (s *Service) describeRow(ctx context.Context, row *sqlstore.Series) wire.Se
 		SignCode: row.SignCode, Title: d.Title, Unit: d.Unit, Timezone: d.Timezone, LogicType: d.LogicType,
 		TransferFunction: d.TransferFunction, GroupBy: slices.Clone(d.GroupBy), UniqueField: d.UniqueField,
 		TimeShift: optional(d.TimeShift), Slice: optional(d.Slice), RateLimit: d.RateLimit,
-		DedupWindow: series.FormatDuration(cmp.Or(d.DedupWindow, s.Catalog.DedupWindow)),
+		DedupWindow: optional(cmp.Or(d.DedupWindow, s.Catalog.DedupWindow)),
 		Counted:     tally.Counted, Duplicates: tally.Duplicates, Rejected: tally.Rejected, Voided: tally.Voided, Revised: tally.Revised,
 	}
 	if zone, err := s.Catalog.Rules().Load(d.Timezone); err == nil && tally.Postings > 0 {
@@ -144,7 +145,7 @@ func (s *Service) describeRow(ctx context.Context, row *sqlstore.Series) wire.Se
 		described.LastArrivalAt = at(event.TimeOfMillis(tally.LastArrival))
 	}
 	if d.Next != nil {
-		done := s.Scripts.RebuildProgress(ctx, row.SignCode)
+		done := s.Scripts.Progress(ctx, redis.Rebuilding)[row.SignCode].Done
 		described.Rebuild = &wire.Rebuild{State: "running", Done: min(done, tally.Counted), Total: tally.Counted}
 	} else if row.RebuildError != "" {
 		described.Rebuild = &wire.Rebuild{State: "failed", Total: tally.Counted, Error: row.RebuildError}

@@ -92,7 +92,7 @@ func (s *Service) inSnapshot(ctx context.Context, signCode string, saved bool, r
 		unsaved = nil
 	}
 	stale := s.Stale() || fault.KindOf(err) == fault.Unavailable
-	return s.DB.Read(ctx, func(tx *sqldb.Tx) (err error) {
+	err = s.DB.Read(ctx, func(tx *sqldb.Tx) (err error) {
 		v := &snapshot{tx: tx, signCode: signCode, stale: stale}
 		if v.row, err = sqlstore.GetSeries(ctx, tx, signCode); err != nil {
 			return err
@@ -108,6 +108,7 @@ func (s *Service) inSnapshot(ctx context.Context, signCode string, saved bool, r
 		}
 		return read(v)
 	})
+	return s.MendRuns(ctx, signCode, err)
 }
 
 func (v *snapshot) overlay(unsaved *scripts.Unsaved) (err error) {

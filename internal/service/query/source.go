@@ -59,7 +59,7 @@ func (s *Service) fromRedis(ctx context.Context, signCode string, p *plan, befor
 	}
 	// One command is atomic. It is enough that no restore or eviction came around it.
 	after := s.Scripts.Peek(ctx, signCode).State
-	if after == nil || !after.IDs.SameKey(&before.IDs) || after.Floor != before.Floor || after.Seq < before.Seq {
+	if after == nil || after.Outdated || after.Log.Epoch != before.Log.Epoch || after.Floor != before.Floor || after.Seq < before.Seq {
 		return nil, false
 	}
 	parts := make(cached, len(buckets))

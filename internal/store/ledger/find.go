@@ -1,12 +1,14 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
-	"encoding/binary"
 	"slices"
 
 	"github.com/rollupd/rollupd/internal/core/codec"
 	"github.com/rollupd/rollupd/internal/core/event"
+	"github.com/rollupd/rollupd/internal/core/ids"
+	"github.com/rollupd/rollupd/internal/core/series"
 	"github.com/rollupd/rollupd/internal/store/sql/sqlstore"
 )
 
@@ -49,78 +51,94 @@ func (h *History) add(e *event.Event) {
 	}
 }
 
-// Find returns the history of each id that the ledger has.
-func (l *Ledger) Find(ctx context.Context, ids [][]byte) (map[string]*History, error) {
-	extents, err := sqlstore.Extents(ctx, l.tx, l.signCode, 0)
+// Find returns the history of each id that the ledger has. The runs say which blocks
+// to read, and so does a mirror, if there is one. Only what neither covers is read whole.
+func (l *Ledger) Find(ctx context.Context, tally *series.Tally, messageIDs [][]byte, mirror *ids.Mirror) (map[string]*History, error) {
+	spans, err := l.spansOf(ctx, tally, messageIDs, mirror)
 	if err != nil {
 		return nil, err
 	}
-	return l.FindIn(ctx, extents, ids)
-}
-
-// FindIn is Find over some of the blocks. It reads their indexes, four bytes an
-// event, and then only the blocks that have a matching hash.
-func (l *Ledger) FindIn(ctx context.Context, extents []codec.Extent, ids [][]byte) (map[string]*History, error) {
-	sought := newSought(ids)
-	matches := map[int64][]uint32{}
-	err := l.fetch(ctx, sqlstore.BlockIndex, extents, nil, func(position int64, sealed []byte) error {
-		index, err := codec.Unseal(sealed)
-		if err != nil {
-			matches[position] = nil // the block itself must tell
-		}
-		for ; len(index) >= 4; index = index[4:] {
-			if hash := binary.LittleEndian.Uint32(index); sought.has(hash) {
-				matches[position] = append(matches[position], hash)
-			}
-		}
-		return nil
-	})
+	extents, err := sqlstore.ExtentsHolding(ctx, l.tx, l.signCode, spans)
 	if err != nil {
 		return nil, err
 	}
-	found := map[string]*History{}
-	history := func(id []byte) *History {
-		if found[string(id)] == nil {
-			found[string(id)] = new(History)
-		}
-		return found[string(id)]
+	found := make(map[string]*History, len(messageIDs))
+	for _, id := range messageIDs {
+		found[string(id)] = new(History)
 	}
-	matched := func(x codec.Extent) bool { _, ok := matches[x.Position]; return ok }
-	return found, l.Blocks(ctx, extents, matched, func(position int64, postings []event.Event, damage error) error {
-		if damage != nil {
-			for _, id := range ids {
-				if hashes := matches[position]; hashes == nil || slices.Contains(hashes, codec.IDHash(id)) {
-					history(id).Damage = damage
-				}
-			}
+	// A damaged block may hide any id that is found nowhere else, and one with
+	// corrections may hide the fate of any at all.
+	var hidesSome, hidesAll error
+	err = l.Blocks(ctx, extents, nil, func(position int64, postings []event.Event, damage error) error {
+		hidesSome = cmp.Or(hidesSome, damage)
+		if damage != nil && slices.ContainsFunc(extents, func(x codec.Extent) bool { return x.Position == position && x.Corrections > 0 }) {
+			hidesAll = damage
 		}
 		for i := range postings {
-			if e := &postings[i]; sought.has(codec.IDHash(e.ID)) && sought.ids[string(e.ID)] {
-				history(e.ID).add(e)
+			if history := found[string(postings[i].ID)]; history != nil {
+				history.add(&postings[i])
 			}
 		}
 		return nil
 	})
-}
-
-// sought is a set of ids, behind a bitmap that fits a CPU's cache and turns away
-// nearly every other hash.
-type sought struct {
-	bitmap [1 << 14]uint64
-	hashes map[uint32]bool
-	ids    map[string]bool
-}
-
-func newSought(ids [][]byte) *sought {
-	s := &sought{hashes: make(map[uint32]bool, len(ids)), ids: make(map[string]bool, len(ids))}
-	for _, id := range ids {
-		hash := codec.IDHash(id)
-		s.bitmap[hash>>18] |= 1 << (hash & 63)
-		s.hashes[hash], s.ids[string(id)] = true, true
+	for id, history := range found {
+		history.Damage = hidesAll
+		if len(history.Copies) == 0 {
+			history.Damage = hidesSome
+		}
+		if len(history.Copies) == 0 && history.Damage == nil {
+			delete(found, id)
+		}
 	}
-	return s
+	return found, err
 }
 
-func (s *sought) has(hash uint32) bool {
-	return s.bitmap[hash>>18]&(1<<(hash&63)) != 0 && s.hashes[hash]
+// spansOf returns, in order, the spans that hold all the postings of some ids.
+func (l *Ledger) spansOf(ctx context.Context, tally *series.Tally, messageIDs [][]byte, mirror *ids.Mirror) ([]ids.Span, error) {
+	key, err := sqlstore.IDKey(ctx, l.tx)
+	if err != nil {
+		return nil, err
+	}
+	runs, err := l.Runs(ctx, tally.DeletedAt)
+	if err != nil {
+		return nil, err
+	}
+	probes := make([]Probe, len(messageIDs))
+	for i, id := range messageIDs {
+		probes[i] = Probe{Fingerprint: key.Fingerprint(id), Within: ids.Span{To: runs.Sealed()}}
+	}
+	if err := l.Probe(ctx, runs, probes); err != nil {
+		return nil, err
+	}
+	unknown := ids.Span{From: runs.Sealed(), To: tally.Postings}
+	if mirror != nil {
+		unknown.To = mirror.Span().From
+	}
+	var spans []ids.Span
+	if unknown.Len() > 0 {
+		spans = append(spans, unknown)
+	}
+	for i := range probes {
+		spans = append(spans, probes[i].Found...)
+		if mirror != nil {
+			for position := range mirror.Positions(&probes[i].Fingerprint) {
+				spans = append(spans, ids.Span{From: position, To: position + 1})
+			}
+		}
+	}
+	return joined(spans), nil
+}
+
+// joined sorts spans, and joins those that are so near that no full block fits between.
+func joined(spans []ids.Span) []ids.Span {
+	slices.SortFunc(spans, func(a, b ids.Span) int { return cmp.Compare(a.From, b.From) })
+	all := spans[:0]
+	for _, span := range spans {
+		if last := len(all) - 1; last >= 0 && span.From <= all[last].To+codec.MaxBlockPostings/8 {
+			all[last].To = max(all[last].To, span.To)
+		} else {
+			all = append(all, span)
+		}
+	}
+	return all
 }

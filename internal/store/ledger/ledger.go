@@ -11,6 +11,7 @@ import (
 	"github.com/rollupd/rollupd/internal/core/calendar"
 	"github.com/rollupd/rollupd/internal/core/codec"
 	"github.com/rollupd/rollupd/internal/core/event"
+	"github.com/rollupd/rollupd/internal/core/ids"
 	"github.com/rollupd/rollupd/internal/store/sql/sqldb"
 	"github.com/rollupd/rollupd/internal/store/sql/sqlstore"
 )
@@ -45,9 +46,9 @@ func damaged(position int64, cause error) error {
 	return fmt.Errorf("%w: the block at position %d: %s", ErrDamaged, position, cause.Error())
 }
 
-// fetch visits one part of the blocks that wanted picks. It asks wanted as late
+// fetch visits the blocks that wanted picks. It asks wanted as late
 // as it can, so that the answer may change as the blocks are read.
-func (l *Ledger) fetch(ctx context.Context, part sqlstore.BlockPart, extents []codec.Extent, wanted func(codec.Extent) bool, visit func(int64, []byte) error) error {
+func (l *Ledger) fetch(ctx context.Context, extents []codec.Extent, wanted func(codec.Extent) bool, visit func(int64, []byte) error) error {
 	for len(extents) > 0 {
 		var positions []int64
 		for size := 0; len(extents) > 0 && len(positions) < fetchBlocks && size < fetchBytes; extents = extents[1:] {
@@ -59,7 +60,7 @@ func (l *Ledger) fetch(ctx context.Context, part sqlstore.BlockPart, extents []c
 		if len(positions) == 0 {
 			return nil
 		}
-		if err := sqlstore.EachBlock(ctx, l.tx, l.signCode, part, positions, visit); err != nil {
+		if err := sqlstore.EachBlock(ctx, l.tx, l.signCode, positions, visit); err != nil {
 			return err
 		}
 	}
@@ -70,13 +71,38 @@ func (l *Ledger) fetch(ctx context.Context, part sqlstore.BlockPart, extents []c
 // with the damage that hides them. The postings are valid only during the call,
 // which must not use the transaction.
 func (l *Ledger) Blocks(ctx context.Context, extents []codec.Extent, wanted func(codec.Extent) bool, visit func(position int64, postings []event.Event, damage error) error) error {
-	return l.fetch(ctx, sqlstore.BlockData, extents, wanted, func(position int64, data []byte) error {
+	return l.fetch(ctx, extents, wanted, func(position int64, data []byte) error {
 		postings, err := l.reader.Read(data)
 		if err != nil {
 			return visit(position, nil, damaged(position, err))
 		}
 		return visit(position, postings, nil)
 	})
+}
+
+// EachPosting calls visit with each posting of a span, in order. Those that a damaged
+// or missing block hides are nil. It is valid only during the call, which must not use
+// the transaction.
+func (l *Ledger) EachPosting(ctx context.Context, span ids.Span, visit func(position int64, e *event.Event) error) error {
+	extents, err := sqlstore.ExtentsHolding(ctx, l.tx, l.signCode, []ids.Span{span})
+	if err != nil {
+		return err
+	}
+	next := span.From
+	upto := func(position int64, postings []event.Event) (err error) {
+		for end := min(position+int64(len(postings)), span.To); next < end && err == nil; next++ {
+			if next < position {
+				err = visit(next, nil)
+			} else {
+				err = visit(next, &postings[next-position])
+			}
+		}
+		return err
+	}
+	if err := l.Blocks(ctx, extents, nil, func(position int64, postings []event.Event, _ error) error { return upto(position, postings) }); err != nil {
+		return err
+	}
+	return upto(span.To, nil)
 }
 
 // Check says whether the blocks hold each of the series' postings once.

@@ -22,6 +22,7 @@ func (l *Ledger) Relocate(ctx context.Context, zone *calendar.Zone, strict bool,
 	}
 	var bounds series.Tally
 	var writer codec.BlockWriter
+	anyMoved := false
 	for _, x := range live.Extents {
 		writer.Reset(x.Position)
 		err := l.Blocks(ctx, []codec.Extent{x}, nil, func(_ int64, postings []event.Event, damage error) error {
@@ -39,6 +40,7 @@ func (l *Ledger) Relocate(ctx context.Context, zone *calendar.Zone, strict bool,
 			for i := 0; moved && i < len(postings); i++ {
 				writer.Add(&postings[i])
 			}
+			anyMoved = anyMoved || moved
 			return damage
 		})
 		if err == nil {
@@ -49,5 +51,8 @@ func (l *Ledger) Relocate(ctx context.Context, zone *calendar.Zone, strict bool,
 		}
 	}
 	tally.First, tally.Last = bounds.First, bounds.Last
+	if anyMoved {
+		return sqlstore.DeleteRuns(ctx, l.tx, l.signCode) // they hold the latest timestamps
+	}
 	return nil
 }

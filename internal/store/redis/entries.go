@@ -75,3 +75,14 @@ func (s *Store) ReadBacklog(ctx context.Context, signCode, after, upto string, c
 	}
 	return ParseEntries(page.Val(), false), current.Val(), nil
 }
+
+// ReadLog returns parts of a series' log, and its reader as it was just after that. A
+// part that is not there is empty.
+func (s *Store) ReadLog(ctx context.Context, signCode string, parts []any) (_ []string, reader string, _ error) {
+	values := goredis.NewStringSliceCmd(ctx, append([]any{"hmget", s.Name(IDs, signCode)}, parts...)...)
+	current := goredis.NewStringCmd(ctx, "hget", s.Name(State, signCode), "reader")
+	if err := s.Do(ctx, values, current); err != nil {
+		return nil, "", wrongType(err)
+	}
+	return values.Val(), current.Val(), nil
+}

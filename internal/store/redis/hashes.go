@@ -44,10 +44,8 @@ func (s *Store) ReadFields(ctx context.Context, signCode string, fields *Fields)
 	if len(commands) == 0 {
 		return values, nil
 	}
-	if err := s.Do(ctx, commands...); goredis.HasErrorPrefix(err, "WRONGTYPE") {
-		return nil, fmt.Errorf("%w: %w", packed.ErrDamaged, err)
-	} else if err != nil {
-		return nil, err
+	if err := s.Do(ctx, commands...); err != nil {
+		return nil, wrongType(err)
 	}
 	for key, reply := range replies {
 		if reply != nil {
@@ -55,6 +53,14 @@ func (s *Store) ReadFields(ctx context.Context, signCode string, fields *Fields)
 		}
 	}
 	return values, nil
+}
+
+// wrongType marks the error for a key that something has written over.
+func wrongType(err error) error {
+	if goredis.HasErrorPrefix(err, "WRONGTYPE") {
+		return fmt.Errorf("%w: %w", packed.ErrDamaged, err)
+	}
+	return err
 }
 
 // RawBucket is a bucket's two values, as a hash holds them.
@@ -139,9 +145,6 @@ func (e *Edits) PutBucket(g calendar.Granularity, label string, bucket stats.Cac
 	e.Put(BucketKey(g), label, sum)
 	e.Put(BucketKey(g), label+statsSuffix, rest)
 }
-
-// PutShard stores a shard of the id table.
-func (e *Edits) PutShard(name, value []byte) { e.Put(IDs, string(name), value) }
 
 // PutGroup notes that a group exists. latest is its latest reading, in an
 // increase series that has one.

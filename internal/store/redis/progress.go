@@ -1,22 +1,41 @@
 package redis
 
-import "context"
+import (
+	"context"
+	"fmt"
+)
 
-// A rebuild holds its series' row in SQL, so it tells its progress here.
-const rebuildsKey = "rebuilds"
+// Job is a kind of long work. It tells its progress in a shared hash of this name,
+// since a rebuild holds its series' row in SQL.
+type Job string
 
-// SetRebuildProgress records how many events a rebuild has folded; 0 clears it.
+// The jobs.
+const (
+	Rebuilding Job = "rebuilding"
+	Indexing   Job = "indexing"
+)
+
+// Progress counts a job's events or postings.
+type Progress struct{ Done, Total int64 }
+
+// SetProgress records how far a series' job has got; the zero value clears it.
 // Progress is only shown, so a failure is ignored.
-func (s *Store) SetRebuildProgress(ctx context.Context, signCode string, events int64) {
-	if events == 0 {
-		s.Client.HDel(ctx, s.Shared(rebuildsKey), signCode)
+func (s *Store) SetProgress(ctx context.Context, job Job, signCode string, p Progress) {
+	if p == (Progress{}) {
+		s.Client.HDel(ctx, s.Shared(string(job)), signCode)
 	} else {
-		s.Client.HSet(ctx, s.Shared(rebuildsKey), signCode, events)
+		s.Client.HSet(ctx, s.Shared(string(job)), signCode, fmt.Sprint(p.Done, p.Total))
 	}
 }
 
-// RebuildProgress returns what SetRebuildProgress recorded, or 0.
-func (s *Store) RebuildProgress(ctx context.Context, signCode string) int64 {
-	events, _ := s.Client.HGet(ctx, s.Shared(rebuildsKey), signCode).Int64()
-	return events
+// Progress returns what SetProgress has recorded, by signCode.
+func (s *Store) Progress(ctx context.Context, job Job) map[string]Progress {
+	all := map[string]Progress{}
+	for signCode, text := range s.Client.HGetAll(ctx, s.Shared(string(job))).Val() {
+		var p Progress
+		if _, err := fmt.Sscan(text, &p.Done, &p.Total); err == nil {
+			all[signCode] = p
+		}
+	}
+	return all
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/redis/go-redis/v9"
 	goredis "github.com/redis/go-redis/v9"
 
 	"github.com/rollupd/rollupd/internal/base/coalesce"
@@ -43,7 +42,7 @@ func NewStore(conn *Conn, namespace string) *Store {
 
 // Do runs commands in a pipeline that it shares with concurrent callers, and
 // returns the first of their errors.
-func (s *Store) Do(ctx context.Context, commands ...redis.Cmder) error {
+func (s *Store) Do(ctx context.Context, commands ...goredis.Cmder) error {
 	if err := s.pipelines.Do(ctx, commands...); err != nil {
 		return err
 	}

@@ -24,8 +24,9 @@ var migrations embed.FS
 const (
 	versionTable     = "schema_versions"
 	migrationTimeout = 10 * time.Minute
-	// maxStatementBytes bounds an INSERT even where the server allows more.
-	maxStatementBytes = 8 << 20
+	// maxStatementBytes bounds an INSERT even where the server allows more. The driver
+	// builds a larger one by growing a new buffer.
+	maxStatementBytes = 1 << 20
 )
 
 // Migrate creates the database if it is missing, and brings its schema up to

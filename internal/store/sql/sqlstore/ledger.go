@@ -3,8 +3,11 @@ package sqlstore
 import (
 	"context"
 	"database/sql"
+	"slices"
+	"strings"
 
 	"github.com/rollupd/rollupd/internal/core/codec"
+	"github.com/rollupd/rollupd/internal/core/ids"
 	"github.com/rollupd/rollupd/internal/store/sql/sqldb"
 )
 
@@ -16,7 +19,7 @@ var ledgerInsert = sqldb.Insert{Table: "ledger", Columns: []string{
 func (w *Writes) AddBlocks(signCode string, blocks []codec.Block) {
 	for _, b := range blocks {
 		w.ledger = append(w.ledger, []any{
-			signCode, b.Position, b.Postings, b.Corrections, b.MinTime, b.MaxTime, b.MinArrival, b.MaxArrival, b.Bytes, b.Index, b.Data,
+			signCode, b.Position, b.Postings, b.Corrections, b.MinTime, b.MaxTime, b.MinArrival, b.MaxArrival, b.Bytes, []byte{}, b.Data,
 		})
 	}
 }
@@ -32,10 +35,21 @@ func ExtentsOverlapping(ctx context.Context, q sqldb.Querier, signCode string, f
 	return extents(ctx, q, "max_time >= ? AND min_time < ?", signCode, from, to)
 }
 
-// ExtentsForgotten describes the blocks that have an arrival up to forgotten,
-// and either a timestamp in [from, to] or an arrival from since on.
-func ExtentsForgotten(ctx context.Context, q sqldb.Querier, signCode string, forgotten, from, to, since int64) ([]codec.Extent, error) {
-	return extents(ctx, q, "min_arrival <= ? AND (max_time >= ? AND min_time <= ? OR max_arrival >= ?)", signCode, forgotten, from, to, since)
+// ExtentsHolding describes the blocks that hold a posting of some spans, in order. The
+// spans are in order too.
+func ExtentsHolding(ctx context.Context, q sqldb.Querier, signCode string, spans []ids.Span) (found []codec.Extent, _ error) {
+	for some := range slices.Chunk(spans, maxIn/4) {
+		args := []any{signCode}
+		for _, span := range some {
+			args = append(args, span.From-codec.MaxBlockPostings, span.To, span.From)
+		}
+		holding, err := extents(ctx, q, "("+strings.Repeat(" OR position > ? AND position < ? AND position + entries > ?", len(some))[len(" OR "):]+")", args...)
+		if err != nil {
+			return nil, err
+		}
+		found = slices.Compact(append(found, holding...))
+	}
+	return found, nil
 }
 
 func extents(ctx context.Context, q sqldb.Querier, where string, args ...any) ([]codec.Extent, error) {
@@ -50,26 +64,22 @@ func extents(ctx context.Context, q sqldb.Querier, where string, args ...any) ([
 	return found, err
 }
 
-// BlockPart is one of the two blobs of a ledger row.
-type BlockPart string
+// EachBlock calls visit with up to 500 blocks, in order. The bytes are valid only
+// during the call, which must not use q.
+func EachBlock(ctx context.Context, q sqldb.Querier, signCode string, positions []int64, visit func(position int64, content []byte) error) error {
+	query := "SELECT position, data FROM ledger WHERE sign_code = ? AND position IN (" + sqldb.Placeholders(len(positions)) + ") ORDER BY position"
+	return eachBlob(ctx, q, query, append([]any{signCode}, anys(positions)...), visit)
+}
 
-// The parts.
-const (
-	BlockIndex BlockPart = "ids"
-	BlockData  BlockPart = "data"
-)
-
-// EachBlock calls visit with one part of up to 500 blocks, in order. The bytes
-// are valid only during the call, which must not use q.
-func EachBlock(ctx context.Context, q sqldb.Querier, signCode string, part BlockPart, positions []int64, visit func(position int64, content []byte) error) error {
-	query := "SELECT position, " + string(part) + " FROM ledger WHERE sign_code = ? AND position IN (" + sqldb.Placeholders(len(positions)) + ") ORDER BY position"
-	return q.Query(ctx, query, append([]any{signCode}, anys(positions)...), func(rows *sql.Rows) error {
-		var position int64
-		var content sql.RawBytes
-		if err := rows.Scan(&position, &content); err != nil {
+// eachBlob runs a query that selects a number and a blob.
+func eachBlob(ctx context.Context, q sqldb.Querier, query string, args []any, visit func(int64, []byte) error) error {
+	var number int64
+	var content sql.RawBytes
+	return q.Query(ctx, query, args, func(rows *sql.Rows) error {
+		if err := rows.Scan(&number, &content); err != nil {
 			return err
 		}
-		return visit(position, content)
+		return visit(number, content)
 	})
 }
 

@@ -13,7 +13,7 @@ import (
 // is listed once.
 var rejectInsert = sqldb.Insert{
 	Table:   "rejects",
-	Columns: []string{"sign_code", "journal", "pos", "place", "arrival", "message_id", "reason", "event"},
+	Columns: []string{"sign_code", "journal", "pos", "place", "arrival", "message_id", "reason", "event", "field"},
 	Key:     []string{"sign_code", "journal", "pos", "place"},
 }
 
@@ -21,7 +21,7 @@ var rejectInsert = sqldb.Insert{
 func (w *Writes) AddRejects(signCode string, rejects []codec.Reject) {
 	for _, r := range rejects {
 		w.rejects = append(w.rejects, []any{
-			signCode, int64(r.Journal), int64(r.Pos), int64(r.Index), r.Arrival, append([]byte{}, r.MessageID...), []byte(r.Reason), r.Event,
+			signCode, int64(r.Journal), int64(r.Pos), int64(r.Index), r.Arrival, append([]byte{}, r.MessageID...), []byte(r.Reason), r.Event, []byte(r.Field),
 		})
 	}
 }
@@ -34,10 +34,10 @@ type Reject struct {
 
 func selectRejects(ctx context.Context, q sqldb.Querier, where string, args ...any) ([]Reject, error) {
 	var found []Reject
-	err := q.Query(ctx, "SELECT id, journal, pos, place, arrival, message_id, reason, event FROM rejects WHERE sign_code = ? AND "+where, args, func(rows *sql.Rows) error {
+	err := q.Query(ctx, "SELECT id, journal, pos, place, arrival, message_id, reason, event, COALESCE(field, '') FROM rejects WHERE sign_code = ? AND "+where, args, func(rows *sql.Rows) error {
 		var r Reject
 		var journal, pos, place int64
-		err := rows.Scan(&r.ID, &journal, &pos, &place, &r.Arrival, &r.MessageID, &r.Reason, &r.Event)
+		err := rows.Scan(&r.ID, &journal, &pos, &place, &r.Arrival, &r.MessageID, &r.Reason, &r.Event, &r.Field)
 		r.Journal, r.Pos, r.Index = uint64(journal), uint64(pos), uint64(place)
 		found = append(found, r)
 		return err

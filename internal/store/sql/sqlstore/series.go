@@ -3,6 +3,7 @@
 package sqlstore
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"fmt"
@@ -193,9 +194,9 @@ func DeleteRollups(ctx context.Context, tx *sqldb.Tx, signCode string) error {
 	return deleteFrom(ctx, tx, signCode, "rollups", "group_rollups", "group_terms", "members")
 }
 
-// DeleteEvents removes a series' ledger and rejects.
+// DeleteEvents removes a series' ledger, runs and rejects.
 func DeleteEvents(ctx context.Context, tx *sqldb.Tx, signCode string) error {
-	return deleteFrom(ctx, tx, signCode, "ledger", "rejects")
+	return cmp.Or(DeleteRuns(ctx, tx, signCode), deleteFrom(ctx, tx, signCode, "ledger", "rejects"))
 }
 
 func deleteFrom(ctx context.Context, tx *sqldb.Tx, signCode string, tables ...string) error {
