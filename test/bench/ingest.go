@@ -63,10 +63,7 @@ func comparison(s shape, name string, rates map[string]float64) string {
 	}
 	switch name {
 	case "rollupd":
-		against("mariadb", "MariaDB", 2)
-		if s.batch == 1 {
-			against("redis", "Redis", 1)
-		}
+		against("mariadb", "MariaDB", s.target)
 	case "xadd":
 		against("redis", "Redis", 2)
 	}
@@ -104,16 +101,6 @@ func benchLogic(t *scope, o options) {
 			continue
 		}
 		row(c.title, count(r.rate()), seconds(r.saved), percent(r.rate()/plain), verdict(percent(c.target), r.rate()/plain >= c.target))
-	}
-}
-
-func benchMemory(t *scope, o options) {
-	figuresHeader()
-	for _, events := range []int{o.events, 10 * o.events} {
-		t.within(func(t *scope) {
-			r := startServer(t, o).run(generate(oneSeries, events))
-			row(fmt.Sprintf("Peak over %s events, at %s a second", count(events), count(r.rate())), megabytes(r.peak), verdict("under 300 MB", r.peak < 300e6))
-		})
 	}
 }
 

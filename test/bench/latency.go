@@ -23,7 +23,7 @@ func benchLatency(t *scope, o options) {
 		latencyRow(fmt.Sprintf("A series at half the top rate (%s a second)", count(half)), samples, 100*time.Millisecond)
 	})
 	t.within(func(t *scope) {
-		latencyRow("A quiet series, while another floods", probeUnderLoad(t, o, 0, 1), 250*time.Millisecond)
+		latencyRow("A quiet series, while another floods", probeUnderLoad(t, o, 0, 1), 50*time.Millisecond)
 	})
 }
 

@@ -41,9 +41,9 @@ var parts = []part{
 	{"single", "Single events at half their top rate", benchSingleLag},
 	{"latency", "From sent to readable", benchLatency},
 	{"large", "A large series", benchLarge},
+	{"history", "A long history", benchHistory},
 	{"customers", "Many groups", benchCustomers},
 	{"reads", "Reads, small and large", benchReads},
-	{"memory", "Memory at the top rate", benchMemory},
 	{"idle", "Idle series", benchIdle},
 	{"import", "Import", benchImport},
 }

@@ -60,17 +60,35 @@ func sendRaw(addr string, requests []request, conns int, pace float64, read read
 		defer socket.Close()
 		sockets[i], readers[i] = socket, bufio.NewReaderSize(socket, 32<<10)
 	}
-	return fanOut(requests, conns, pace, func(conn int, r request) error {
-		for deadline := time.Now().Add(longestWait); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
-			if _, err := sockets[conn].Write(r.bytes); err != nil {
-				return err
-			}
-			if again, err := read(readers[conn], r); !again || err != nil {
-				return err
-			}
+	return fanOut(requests, conns, pace, func(conn int, r request) error { return exchange(sockets[conn], readers[conn], r, read) })
+}
+
+// sendEach is sendRaw over one connection, for requests that are made as they go.
+func sendEach(addr string, requests <-chan request, read readReply) error {
+	socket, err := net.Dial("tcp", addr)
+	if err != nil {
+		return err
+	}
+	defer socket.Close()
+	reader := bufio.NewReader(socket)
+	for r := range requests {
+		if err := exchange(socket, reader, r, read); err != nil {
+			return err
 		}
-		return fmt.Errorf("a request was refused for %v", longestWait)
-	})
+	}
+	return nil
+}
+
+func exchange(socket net.Conn, reader *bufio.Reader, r request, read readReply) error {
+	for deadline := time.Now().Add(longestWait); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
+		if _, err := socket.Write(r.bytes); err != nil {
+			return err
+		}
+		if again, err := read(reader, r); !again || err != nil {
+			return err
+		}
+	}
+	return fmt.Errorf("a request was refused for %v", longestWait)
 }
 
 func readHTTP(in *bufio.Reader, _ request) (again bool, err error) {

@@ -38,7 +38,7 @@ var inputs = []input{
 	{name: "nested", title: "A nested field", change: func(s *shape) { s.fields = `,"user":{"id":7,"plan":"pro","tags":["a","b"]}` }},
 	{name: "backfill", title: "The year before last, in order", change: func(s *shape) { s.span, s.age = aYear, aYear }},
 	{name: "scattered", title: "Scattered over five years", change: func(s *shape) { s.span, s.scattered = 5*aYear, true }},
-	{name: "forgotten", title: "Scattered over a day, past `--max-ids`", change: func(s *shape) { s.span, s.scattered = 24*time.Hour, true }, fewIDs: true},
+	{name: "sealed", title: "Scattered over a day, past `--max-ids`", change: func(s *shape) { s.span, s.scattered = 24*time.Hour, true }, fewIDs: true},
 	{name: "product", title: "`product`", definition: `{"logicType": "product"}`, change: withFactors},
 	{name: "increase", title: "`increase`", definition: `{"logicType": "increase"}`, change: asMeter(1)},
 	{name: "late", title: "`increase`, with requests out of order", definition: `{"logicType": "increase"}`, change: asMeter(4)},

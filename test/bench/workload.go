@@ -19,6 +19,8 @@ type shape struct {
 	batch, conns int
 	// events is the size of a run when -events has its default.
 	events int
+	// target is the goal, as a multiple of the MariaDB baseline.
+	target float64
 	// customers, if not 0, gives each event a customer field with that many values.
 	customers int
 	// span is how far back the timestamps start; 0 is three hours.
@@ -36,15 +38,15 @@ type shape struct {
 }
 
 var (
-	oneSeries    = shape{name: "one", title: "1 series", series: 1, batch: 1000, conns: 4, events: usualEvents}
-	singleEvents = shape{name: "single", title: "Single events, 100 series", series: 100, batch: 1, conns: 64, events: 80_000}
+	oneSeries    = shape{name: "one", title: "1 series", series: 1, batch: 1000, conns: 4, events: usualEvents, target: 4}
+	singleEvents = shape{name: "single", title: "Single events, 100 series", series: 100, batch: 1, conns: 64, events: 80_000, target: 3}
 )
 
 var shapes = []shape{
 	oneSeries,
-	{name: "skewed", title: "100 series, skewed", series: 100, skewed: true, batch: 1000, conns: 4, events: usualEvents},
-	{name: "many", title: "10,000 series", series: 10_000, batch: 1000, conns: 4, events: usualEvents},
-	{name: "between", title: "1,000 series, 30 a request", series: 1000, batch: 30, conns: 16, events: 400_000},
+	{name: "skewed", title: "100 series, skewed", series: 100, skewed: true, batch: 1000, conns: 4, events: usualEvents, target: 4},
+	{name: "many", title: "10,000 series", series: 10_000, batch: 1000, conns: 4, events: usualEvents, target: 5},
+	{name: "between", title: "1,000 series, 30 a request", series: 1000, batch: 30, conns: 16, events: 400_000, target: 5},
 	singleEvents,
 }
 
