@@ -41,6 +41,7 @@ func eachTurn(t *testing.T, gather time.Duration, turn func(d *diary, held *tick
 
 func (d *diary) settled() []string {
 	time.Sleep(time.Minute)
+	synctest.Wait()
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	return d.turns
