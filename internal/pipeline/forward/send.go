@@ -41,21 +41,17 @@ type parcel struct {
 	full   bool
 }
 
-// While requests keep coming, small parcels are followed by a rest in which only
-// full or awaited ones are sent. Each costs a turn, and the next ones are larger.
-var sendRest = pace.Rule{Times: 3, Least: 4 * time.Millisecond, Most: 3 * time.Second}
-
 // A pause in the requests ends a rest. A busy node has shorter ones all the time.
 const pause = 10 * time.Millisecond
 
 func (f *Forwarder) sendLoop(ctx context.Context) {
-	var restUntil time.Time
+	var rest rest
 	for f.awaitReady(ctx) {
-		resting := f.resting(restUntil)
+		resting := f.resting(rest.until(shortOfCores()))
 		small, stuck, err := f.round(ctx, resting)
 		f.Troubles.Note(ctx, "add events to the streams", "", err)
 		if small > 0 && !resting {
-			restUntil = f.Now().Add(sendRest.After(time.Duration(small) * pace.TurnCost))
+			rest.began, rest.small = f.Now(), small
 		}
 		if err != nil {
 			pace.Sleep(ctx, retryAfter)
