@@ -1269,13 +1269,14 @@ components:
         keys: {type: array, items: {$ref: "#/components/schemas/Key"}}
     Status:
       type: object
-      required: [version, backlog, unsaved, drained, series, stores, nodes, hot, problems]
+      required: [version, backlog, unsaved, unpublished, drained, series, stores, nodes, hot, problems]
       properties:
         version: {type: string}
         zoneRules: {type: string, description: The version of the time zone rules that all nodes use.}
         backlog: {type: integer, format: int64, description: Events accepted and not yet counted.}
         unsaved: {type: integer, format: int64, description: Events counted and not yet in SQL.}
-        drained: {type: boolean, description: "Both are zero, and every store and node has said so."}
+        unpublished: {type: integer, format: int64, description: Changed rows that the table group_rollups does not have yet.}
+        drained: {type: boolean, description: "All three are zero, and every store and node has said so."}
         series: {type: integer, format: int64}
         stores: {$ref: "#/components/schemas/Stores"}
         nodes: {type: array, items: {$ref: "#/components/schemas/Node"}}

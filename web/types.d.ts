@@ -144,6 +144,7 @@ declare namespace wire {
     version: string;
     backlog: number;
     unsaved: number;
+    unpublished: number;
     drained: boolean;
     series: number;
     stores: { redis: Store; sql: Store };

@@ -68,7 +68,7 @@ func (n *node) snapshot() metrics.Snapshot {
 	report := n.cluster.Report(ctx, false, func(string) bool { return true })
 	lastAudit, _ := n.auditor.UpTo(ctx, math.MaxInt64) // with SQL down, SQLUp says so
 	snapshot := metrics.Snapshot{
-		Version: version, Backlog: report.Backlog, Unsaved: report.Unsaved, CheckpointAge: report.CheckpointAge,
+		Version: version, Backlog: report.Backlog, Unsaved: report.Unsaved, Unpublished: report.Unpublished, CheckpointAge: report.CheckpointAge,
 		JournalBytes: n.forwarder.Load().Bytes, JournalMaxBytes: n.maxJournal, DamagedJournalFiles: len(n.forwarder.Damage()),
 		Series: report.Series, HaltedSeries: report.Halted, RedisUp: report.Stores.Redis.Up, SQLUp: report.Stores.SQL.Up,
 		RedisMemoryShare: math.Float64frombits(n.health.memoryShare.Load()), Hot: report.Hot,

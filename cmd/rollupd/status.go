@@ -63,6 +63,7 @@ func printStatus(con *console, status wire.Status) error {
 	t.row("series", status.Series)
 	t.row("backlog", status.Backlog)
 	t.row("unsaved", status.Unsaved)
+	t.row("unpublished", status.Unpublished)
 	t.row("drained", status.Drained)
 	t.row("redis", storeText(status.Stores.Redis))
 	t.row("sql", storeText(status.Stores.SQL))

@@ -11,7 +11,9 @@ type Status struct {
 	Backlog int64 `json:"backlog"`
 	// Unsaved is the number of events counted and not yet in SQL.
 	Unsaved int64 `json:"unsaved"`
-	// Drained means that both are zero and every store and node has said so.
+	// Unpublished is the number of changed rows that group_rollups does not have yet.
+	Unpublished int64 `json:"unpublished"`
+	// Drained means that all three are zero and every store and node has said so.
 	Drained bool   `json:"drained"`
 	Series  int    `json:"series"`
 	Stores  Stores `json:"stores"`

@@ -16,6 +16,8 @@ type Snapshot struct {
 	Version string
 	// Backlog is accepted and not yet counted; Unsaved is not yet in SQL.
 	Backlog, Unsaved int64
+	// Unpublished counts rows, not events.
+	Unpublished int64
 	// CheckpointAge is how long counted events have been waiting for a
 	// checkpoint, and zero when none are.
 	CheckpointAge time.Duration
@@ -59,6 +61,7 @@ func (snapshot gauges) Collect(out chan<- prometheus.Metric) {
 	labelled("build_info", "The running version.", prometheus.Labels{"version": s.Version}, 1)
 	gauge("backlog_events", "Events accepted and not yet counted.", float64(s.Backlog))
 	gauge("unsaved_events", "Events counted and not yet in SQL.", float64(s.Unsaved))
+	gauge("unpublished_rows", "Changed rows that group_rollups does not have yet.", float64(s.Unpublished))
 	gauge("checkpoint_age_seconds", "How long counted events have waited for a checkpoint.", s.CheckpointAge.Seconds())
 	gauge("journal_bytes", "Size of this node's journal.", float64(s.JournalBytes))
 	gauge("journal_max_bytes", "Size at which this node refuses events.", float64(s.JournalMaxBytes))

@@ -11,6 +11,7 @@ import (
 	"github.com/rollupd/rollupd/internal/base/pace"
 	"github.com/rollupd/rollupd/internal/pipeline/watch"
 	"github.com/rollupd/rollupd/internal/store/redis"
+	"github.com/rollupd/rollupd/internal/store/sql/sqlstore"
 	"github.com/rollupd/rollupd/scripts"
 	"github.com/rollupd/rollupd/sdk/wire"
 )
@@ -152,7 +153,9 @@ func (c *Cluster) Report(ctx context.Context, exact bool, allows func(signCode s
 	}
 	sure = c.addNodes(&r) && sure
 	c.addStores(ctx, &r, allows)
-	r.Drained = sure && r.Backlog == 0 && r.Unsaved == 0 && r.Halted == 0 && r.Stores.Redis.Up && r.Stores.SQL.Up
+	var err error
+	r.Unpublished, err = sqlstore.Unpublished(ctx, c.DB)
+	r.Drained = sure && err == nil && r.Backlog == 0 && r.Unsaved == 0 && r.Unpublished == 0 && r.Halted == 0 && r.Stores.Redis.Up && r.Stores.SQL.Up
 	return r
 }
 

@@ -37,7 +37,7 @@ function nodeTable(nodes) {
 
 /** @param {wire.Status} status */
 function report(status) {
-  const { version, series, backlog, unsaved, stores, nodes, hot, problems } = status;
+  const { version, series, backlog, unsaved, unpublished, stores, nodes, hot, problems } = status;
   /** @type {[string, wire.Store][]} */
   const named = [
     ["Redis", stores.redis],
@@ -46,6 +46,7 @@ function report(status) {
   const tiles = [
     tileContent("Backlog", exactText(backlog), "accepted, not yet counted"),
     tileContent("Unsaved", exactText(unsaved), "counted, not yet in SQL"),
+    tileContent("Unpublished", exactText(unpublished), "rows not yet in group_rollups"),
     ...named.map(([name, { up, kind }]) => tileContent(name, up ? "Up" : h("span", { class: "error" }, "Down"), kind)),
   ];
   const facts = [`rollupd ${version}`, plural(series, "series", "series")];

@@ -16,6 +16,7 @@ import (
 	"github.com/go-sql-driver/mysql"
 
 	"github.com/rollupd/rollupd/internal/base/outage"
+	"github.com/rollupd/rollupd/internal/base/scratch"
 )
 
 // Querier runs statements, on a DB or inside a Tx.
@@ -35,6 +36,8 @@ type DB struct {
 
 	server *mysql.Config // nil on SQLite
 	path   string        // empty on MySQL
+	// Scratch is where work on the database puts what does not fit in memory.
+	Scratch scratch.Dir
 
 	breaker  *outage.Breaker
 	migrated atomic.Bool
@@ -46,7 +49,7 @@ type DB struct {
 // driver or a mysql:// URL. An empty dsn means SQLite in dataDir. Open does not
 // dial, and every call fails with fault.Unavailable until Migrate has succeeded.
 func Open(dsn, dataDir string, log *slog.Logger) (*DB, error) {
-	db := &DB{breaker: outage.New("SQL", log)}
+	db := &DB{breaker: outage.New("SQL", log), Scratch: scratch.Dir(dataDir)}
 	var err error
 	if dsn == "" {
 		err = db.openSQLite(dataDir)

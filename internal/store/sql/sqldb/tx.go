@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
+
+	"github.com/rollupd/rollupd/internal/base/scratch"
 )
 
 const deadlockTries = 8
@@ -72,6 +74,9 @@ func redoOnDeadlock(ctx context.Context, attempt func() error) error {
 
 // MySQL reports whether the database is MySQL or MariaDB.
 func (tx *Tx) MySQL() bool { return tx.db.MySQL() }
+
+// Scratch is that of the database.
+func (tx *Tx) Scratch() scratch.Dir { return tx.db.Scratch }
 
 // ForUpdate is the suffix of a SELECT that locks the rows it reads. It is empty
 // on SQLite, where the writer is alone.
