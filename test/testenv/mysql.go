@@ -22,6 +22,7 @@ type MySQL struct {
 	// Addr is host:port. Restarts keep it. The user root has no password.
 	Addr string
 
+	mariaDB     bool
 	dataDir     string
 	reservation io.Closer
 	databases   atomic.Int64
@@ -33,7 +34,7 @@ type Database struct {
 	DSN string
 	// Name is the database's name, and Addr its server's host:port.
 	Name, Addr string
-	// DB is closed when the test ends.
+	// DB may do anything on the server. It is closed when the test ends.
 	DB *sql.DB
 }
 
@@ -90,14 +91,14 @@ func startMySQL(t T, options []string) *MySQL {
 
 	// A socket's path holds about 100 bytes, too few for t.TempDir.
 	dir := SharedDir(t)
-	m := &MySQL{dataDir: filepath.Join(dir, "data")}
+	m := &MySQL{dataDir: filepath.Join(dir, "data"), mariaDB: IsMariaDB(t)}
 	m.Addr, m.reservation = reserveAddr(t)
 	common := []string{"--no-defaults", "--datadir=" + m.dataDir, "--tmpdir=" + dir, "--innodb-buffer-pool-size=128M"}
 	if os.Geteuid() == 0 {
 		common = append(common, "--user=root")
 	}
 	var install []string
-	if IsMariaDB(t) {
+	if m.mariaDB {
 		common = append(common, "--innodb-log-file-size=32M")
 		install = slices.Concat([]string{"mariadb-install-db"}, common, []string{"--auth-root-authentication-method=normal", "--skip-test-db"})
 	} else {
@@ -112,7 +113,53 @@ func startMySQL(t T, options []string) *MySQL {
 		"--max-connections=1000", "--performance-schema=OFF", "--innodb-flush-log-at-trx-commit=2",
 	}, options)...)
 	m.Start()
+	m.addOperator()
 	return m
+}
+
+// addOperator makes the account that steers the server. MariaDB has no
+// super_read_only, so there root gives up the right to write regardless.
+func (m *MySQL) addOperator() {
+	m.t.Helper()
+	m.run("root", "SET sql_log_bin = 0", "CREATE USER operator@localhost", "GRANT ALL ON *.* TO operator@localhost WITH GRANT OPTION")
+	if m.mariaDB {
+		m.operate("SET sql_log_bin = 0", "REVOKE READ_ONLY ADMIN ON *.* FROM root@localhost, root@'127.0.0.1'")
+	}
+}
+
+// SetReadOnly makes the server refuse writes, also root's, or take them again.
+// Connections stay open.
+func (m *MySQL) SetReadOnly(on bool) {
+	m.t.Helper()
+	variable := "read_only"
+	if on && !m.mariaDB {
+		variable = "super_read_only"
+	}
+	m.operate(fmt.Sprintf("SET GLOBAL %s = %t", variable, on))
+}
+
+func (m *MySQL) operate(statements ...string) {
+	m.t.Helper()
+	m.run("operator", statements...)
+}
+
+// run runs the statements on one connection.
+func (m *MySQL) run(user string, statements ...string) {
+	m.t.Helper()
+	db := open(m.t, m.dsnOf(user, ""))
+	defer db.Close()
+	for _, statement := range statements {
+		_, err := db.Exec(statement)
+		require.NoError(m.t, err, statement)
+	}
+}
+
+func (m *MySQL) value(query string) (value string) {
+	m.t.Helper()
+	db := open(m.t, m.dsn(""))
+	defer db.Close()
+	require.NoError(m.t, db.QueryRow(query).Scan(&value), query)
+	return value
 }
 
 // Start runs the server on its data, and waits until it answers.
@@ -165,12 +212,14 @@ func (m *MySQL) NewDatabase(t T) *Database {
 	_, err := server.Exec("CREATE DATABASE " + name)
 	require.NoError(t, err)
 
-	d := &Database{DSN: m.dsn(name), Name: name, Addr: m.Addr, DB: open(t, m.dsn(name))}
+	d := &Database{DSN: m.dsn(name), Name: name, Addr: m.Addr, DB: open(t, m.dsnOf("operator", name))}
 	t.Cleanup(func() { _ = d.DB.Close() })
 	return d
 }
 
-func (m *MySQL) dsn(database string) string { return "root@tcp(" + m.Addr + ")/" + database }
+func (m *MySQL) dsn(database string) string { return m.dsnOf("root", database) }
+
+func (m *MySQL) dsnOf(user, database string) string { return user + "@tcp(" + m.Addr + ")/" + database }
 
 func open(t T, dsn string) *sql.DB {
 	t.Helper()

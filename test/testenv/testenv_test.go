@@ -51,6 +51,31 @@ func TestMySQLKeepsAndRollsBackItsData(t *testing.T) {
 	assert.Equal(t, 0, rows())
 }
 
+func TestSwitchoverLeavesOpenConnectionsOnALaggingReplica(t *testing.T) {
+	t.Parallel()
+	pair := testenv.StartReplicatedMySQL(t)
+	db := pair.NewDatabase(t).DB
+	_, err := db.Exec("CREATE TABLE t (n INT)")
+	require.NoError(t, err)
+	for before := range 2 {
+		old, err := db.Conn(t.Context())
+		require.NoError(t, err)
+		rows := func() (n int) {
+			require.NoError(t, old.QueryRowContext(t.Context(), "SELECT COUNT(*) FROM t").Scan(&n))
+			return n
+		}
+		pair.Switchover()
+		_, err = db.Exec("INSERT INTO t VALUES (1)")
+		require.NoError(t, err)
+		_, err = old.ExecContext(t.Context(), "INSERT INTO t VALUES (2)")
+		require.ErrorContains(t, err, "read-only")
+		assert.Equal(t, before, rows())
+		pair.CatchUp()
+		assert.Equal(t, before+1, rows())
+		require.NoError(t, old.Close())
+	}
+}
+
 func TestSentinelPromotesTheReplica(t *testing.T) {
 	t.Parallel()
 	s := testenv.StartSentinel(t)
