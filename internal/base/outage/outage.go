@@ -2,7 +2,8 @@
 // is down, calls fail at once and do not each wait for a timeout.
 //
 // The drivers have retried by the time they report a lost connection, so one
-// such report opens the breaker.
+// such report opens the breaker. Troubles has the work that stands still while
+// the stores are up.
 package outage
 
 import (
@@ -49,6 +50,12 @@ type downError struct{ error }
 
 func (e downError) Unwrap() error { return e.error }
 
+// IsOutage says whether err comes from a store that its breaker knows to be down.
+func IsOutage(err error) bool {
+	_, down := errors.AsType[downError](err)
+	return down
+}
+
 // New returns a breaker for the store with this name, which counts as up.
 func New(name string, log *slog.Logger) *Breaker {
 	b := &Breaker{name: name, log: log}
@@ -73,7 +80,7 @@ func (b *Breaker) Do(call func() error) error {
 		return began.err
 	}
 	err := call()
-	if _, seen := errors.AsType[downError](err); seen {
+	if IsOutage(err) {
 		return err
 	}
 	switch {
