@@ -59,7 +59,7 @@ func (n *node) ready(context.Context) error {
 	case n.has(cluster.API):
 		return n.forwarder.Refusal()
 	}
-	return errors.Join(n.Scripts.Breaker.Err(), n.DB.Breaker().Err())
+	return errors.Join(n.Scripts.Breaker.Err(), n.DB.Writable())
 }
 
 func (n *node) snapshot() metrics.Snapshot {

@@ -108,7 +108,7 @@ func (s *Stores) restore(ctx context.Context, signCode string, claim *scripts.Re
 	row, retention := request.row, s.Catalog.Retention(signCode)
 	switch {
 	case row == nil || row.Seq < claim.Saved:
-		return s.halt(ctx, signCode, claim, row)
+		return s.halt(ctx, signCode, claim)
 	case row.Err != nil:
 		return row.Err
 	case row.Tally.Postings == 0:
@@ -130,7 +130,7 @@ func (s *Stores) restore(ctx context.Context, signCode string, claim *scripts.Re
 		if err != nil {
 			return err
 		}
-		if current == nil || current.Definition.Key() != logic.ShapeKey {
+		if current == nil || current.Seq < row.Seq || current.Definition.Key() != logic.ShapeKey {
 			return scripts.ErrConflict
 		}
 		runs, err := ledger.In(tx, signCode).Runs(ctx, current.Tally.DeletedAt)
@@ -148,10 +148,21 @@ func (s *Stores) restore(ctx context.Context, signCode string, claim *scripts.Re
 	})
 }
 
-func (s *Stores) halt(ctx context.Context, signCode string, claim *scripts.Restore, row *sqlstore.Series) error {
+// halt stops a series that the database has lost checkpoints of. A read may have gone to a
+// replica that lags, so it asks again in a write, which only the primary takes.
+func (s *Stores) halt(ctx context.Context, signCode string, claim *scripts.Restore) error {
 	var held int64
-	if row != nil {
-		held = row.Seq
+	if err := s.DB.Write(ctx, func(tx *sqldb.Tx) error {
+		row, err := sqlstore.LockSeries(ctx, tx, signCode)
+		if row != nil {
+			held = row.Seq
+		}
+		return err
+	}); err != nil {
+		return err
+	}
+	if held >= claim.Saved {
+		return scripts.ErrConflict
 	}
 	reason := fmt.Sprintf("the database has lost saved work: it holds this series up to checkpoint %d, and Redis has seen checkpoint %d saved. "+
 		"Bring back the newer database, or accept the loss; then run `rollupd series resume`", held, claim.Saved)

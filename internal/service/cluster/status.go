@@ -198,7 +198,7 @@ func (c *Cluster) addStores(ctx context.Context, r *Report, allows func(string) 
 		}
 		return wire.Store{Kind: kind, Up: true}
 	}
-	r.Stores = wire.Stores{SQL: health(c.DB.Kind(), c.Catalog.Refresh(ctx)), Redis: health(c.Scripts.Kind, c.Scripts.Breaker.Err())}
+	r.Stores = wire.Stores{SQL: health(c.DB.Kind(), cmp.Or(c.Catalog.Refresh(ctx), c.DB.Health())), Redis: health(c.Scripts.Kind, c.Scripts.Breaker.Err())}
 	r.Series, r.ZoneRules = c.Catalog.Count(allows), c.Catalog.Rules().Version
 	for signCode, p := range c.Scripts.Progress(ctx, redis.Indexing) {
 		if allows(signCode) {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/rollupd/rollupd/internal/base/fault"
 	"github.com/rollupd/rollupd/internal/base/outage"
+	"github.com/rollupd/rollupd/internal/base/trust"
 )
 
 var (
@@ -76,7 +77,7 @@ func remedy(err error) string {
 	case hasPrefix(err, "SELECT is not allowed in cluster mode"):
 		return "this is a cluster node: use " + clusterForm
 	case untrusted:
-		return "name the certificate's authority with ?ca_file=, or its host with ?server_name="
+		return trust.Remedy
 	case isTLSAlert(err) && strings.HasSuffix(err.Error(), "certificate required"):
 		return "give a client certificate with ?cert_file= and key_file="
 	case notTLS:

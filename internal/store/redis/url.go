@@ -2,13 +2,10 @@ package redis
 
 import (
 	"cmp"
-	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"net"
 	"net/url"
-	"os"
 	"regexp"
 	"slices"
 	"strconv"
@@ -16,6 +13,8 @@ import (
 	"time"
 
 	goredis "github.com/redis/go-redis/v9"
+
+	"github.com/rollupd/rollupd/internal/base/trust"
 )
 
 // The URL forms. Writing rediss in place of redis turns on TLS.
@@ -102,7 +101,7 @@ func parsePath(kind, path string, opts *goredis.UniversalOptions) error {
 func parseOptions(kind string, secure bool, query url.Values, opts *goredis.UniversalOptions) (err error) {
 	known := []string{"timeout"}
 	if secure {
-		known = append(known, "ca_file", "cert_file", "key_file", "server_name")
+		known = append(known, trust.Options...)
 	}
 	if kind == KindSentinel {
 		known = append(known, "sentinel_username", "sentinel_password")
@@ -125,31 +124,7 @@ func parseOptions(kind string, secure bool, query url.Values, opts *goredis.Univ
 		}
 	}
 	if secure {
-		opts.TLSConfig, err = tlsConfig(query)
+		opts.TLSConfig, err = trust.Config(query)
 	}
 	return err
-}
-
-// tlsConfig checks each server against the name that it was dialled by, unless
-// server_name gives one for all.
-func tlsConfig(query url.Values) (*tls.Config, error) {
-	config := &tls.Config{MinVersion: tls.VersionTLS12, ServerName: query.Get("server_name")}
-	if query.Has("ca_file") {
-		pem, err := os.ReadFile(query.Get("ca_file"))
-		if err != nil {
-			return nil, fmt.Errorf("ca_file: %w", err)
-		}
-		config.RootCAs = x509.NewCertPool()
-		if !config.RootCAs.AppendCertsFromPEM(pem) {
-			return nil, errors.New("ca_file holds no PEM certificate")
-		}
-	}
-	if query.Has("cert_file") || query.Has("key_file") {
-		pair, err := tls.LoadX509KeyPair(query.Get("cert_file"), query.Get("key_file"))
-		if err != nil {
-			return nil, fmt.Errorf("cert_file and key_file: %w", err)
-		}
-		config.Certificates = []tls.Certificate{pair}
-	}
-	return config, nil
 }

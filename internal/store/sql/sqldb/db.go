@@ -7,6 +7,7 @@
 package sqldb
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -39,7 +40,11 @@ type DB struct {
 	// Scratch is where work on the database puts what does not fit in memory.
 	Scratch scratch.Dir
 
-	breaker  *outage.Breaker
+	// breaker is open while the server is out of reach, and writable while it is read-only.
+	breaker, writable *outage.Breaker
+	primary           primary
+	disk              disk
+
 	migrated atomic.Bool
 	// statementBytes bounds the values of one INSERT. Migrate sets it.
 	statementBytes atomic.Int64
@@ -49,7 +54,7 @@ type DB struct {
 // driver or a mysql:// URL. An empty dsn means SQLite in dataDir. Open does not
 // dial, and every call fails with fault.Unavailable until Migrate has succeeded.
 func Open(dsn, dataDir string, log *slog.Logger) (*DB, error) {
-	db := &DB{breaker: outage.New("SQL", log), Scratch: scratch.Dir(dataDir)}
+	db := &DB{breaker: outage.New("SQL", log), writable: outage.New("SQL", log), Scratch: scratch.Dir(dataDir)}
 	var err error
 	if dsn == "" {
 		err = db.openSQLite(dataDir)
@@ -76,6 +81,13 @@ func (db *DB) MySQL() bool { return db.server != nil }
 // Breaker knows whether the database is reachable.
 func (db *DB) Breaker() *outage.Breaker { return db.breaker }
 
+// Writable returns nil unless the database is known to be out of reach or read-only.
+// Reads go on while it is read-only.
+func (db *DB) Writable() error { return cmp.Or(db.breaker.Err(), db.writable.Err()) }
+
+// Health is Writable, and also tells of a disk that has just been refusing writes.
+func (db *DB) Health() error { return cmp.Or(db.Writable(), db.disk.err()) }
+
 // Migrated reports whether Migrate has succeeded.
 func (db *DB) Migrated() bool { return db.migrated.Load() }
 
@@ -88,7 +100,7 @@ func (db *DB) Close() error {
 // Exec runs one statement in a transaction of its own.
 func (db *DB) Exec(ctx context.Context, query string, args ...any) (sql.Result, error) {
 	var result sql.Result
-	err := redoOnDeadlock(ctx, func() error {
+	err := db.write(ctx, func() error {
 		return db.call(ctx, func() (err error) {
 			result, err = db.writers.ExecContext(ctx, query, args...)
 			return err

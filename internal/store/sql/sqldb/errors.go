@@ -26,12 +26,14 @@ var (
 
 // Error numbers of MySQL and MariaDB.
 const (
+	diskFull               = 1021
 	tooManyConnections     = 1040
 	badHandshake           = 1043
 	notReady               = 1047
 	unknownDatabase        = 1049
 	shuttingDown           = 1053
 	duplicateEntry         = 1062
+	tableFull              = 1114
 	noSuchTable            = 1146
 	readError              = 1158
 	readInterrupted        = 1159
@@ -40,8 +42,13 @@ const (
 	tooManyUserConnections = 1203
 	lockWaitTimeout        = 1205
 	deadlock               = 1213
+	optionPrevents         = 1290
 	queryInterrupted       = 1317
+	tooManyPrepared        = 1461
+	readOnlyTransaction    = 1792
+	readOnlyMode           = 1836
 	connectionKilled       = 1927
+	diskFullNoWait         = 3675
 	idleTimeout            = 4031
 )
 
@@ -76,6 +83,8 @@ func (db *DB) guard(ctx context.Context, do func() error) error {
 			return nil
 		case ctx.Err() != nil:
 			return ctx.Err()
+		case isReadOnly(err):
+			return err
 		// Once the server has let this node in, a refusal to connect is an outage too.
 		case connectionLost(err), db.migrated.Load() && errors.Is(err, errConnect):
 			return fault.New(fault.Unavailable, "SQL is unreachable: %w", err)
@@ -86,11 +95,21 @@ func (db *DB) guard(ctx context.Context, do func() error) error {
 	switch {
 	case serverSaid(err, lockWaitTimeout, deadlock), sqliteSaid(err, sqlite3.SQLITE_BUSY):
 		return fault.New(fault.Unavailable, "SQL is busy: %w; try again shortly: %w", ErrBusy, err)
+	case isReadOnly(err):
+		return fault.New(fault.Unavailable, "SQL is read-only; make it writable, or point --mysql at the primary: %w", err)
 	case sqliteSaid(err, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
-		return fault.New(fault.Unavailable, "cannot use %s; check the disk and its free space: %w", db.path, err)
+		return db.disk.failed(db.path, err)
+	case serverSaid(err, diskFull, diskFullNoWait, tableFull):
+		return db.disk.failed("MySQL at "+db.server.Addr, err)
 	}
 	return err
 }
+
+func refusedAsReadOnly(err error) bool {
+	return serverSaid(err, optionPrevents, readOnlyTransaction, readOnlyMode)
+}
+
+func isReadOnly(err error) bool { return refusedAsReadOnly(err) || errors.Is(err, errReadOnly) }
 
 func connectionLost(err error) bool {
 	if _, ok := errors.AsType[net.Error](err); ok {

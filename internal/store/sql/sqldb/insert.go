@@ -59,14 +59,18 @@ func (tx *Tx) Insert(ctx context.Context, spec Insert, rows [][]any) error {
 }
 
 func (tx *Tx) run(ctx context.Context, text string, args []any, prepare bool) (err error) {
-	if !prepare {
+	if !prepare || tx.unprepared {
 		_, err = tx.tx.ExecContext(ctx, text, args...)
 		return err
 	}
 	statement := tx.prepared[text]
 	if statement == nil {
 		// The end of the transaction closes it.
-		if statement, err = tx.tx.PrepareContext(ctx, text); err != nil {
+		statement, err = tx.tx.PrepareContext(ctx, text)
+		if serverSaid(err, tooManyPrepared) {
+			tx.unprepared = true
+			return tx.run(ctx, text, args, false)
+		} else if err != nil {
 			return err
 		}
 		tx.prepared[text] = statement

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -56,13 +57,14 @@ func (db *DB) openMySQL(dsn string) (err error) {
 	if db.server, err = parseDSN(dsn); err != nil {
 		return err
 	}
-	if db.writers, err = mysqlPool(db.server, mysqlWriters); err != nil {
+	connector, err := newConnector(db.server)
+	if err != nil {
 		return err
 	}
-	if db.readers, err = mysqlPool(db.server, mysqlReaders); err != nil {
-		return errors.Join(err, db.writers.Close())
-	}
+	db.writers = newPool(follower{connector, &db.primary, true}, mysqlWriters)
+	db.readers = newPool(follower{connector, &db.primary, false}, mysqlReaders)
 	db.breaker.ProbeWith(db.probe)
+	db.writable.ProbeWith(db.probeWrites)
 	return nil
 }
 
@@ -71,8 +73,19 @@ func (db *DB) probe() error {
 	ctx, cancel := context.WithTimeout(context.Background(), db.server.Timeout)
 	defer cancel()
 	err := db.writers.PingContext(ctx)
-	if err != nil && !db.migrated.Load() && !connectionLost(err) {
-		return nil // the server is up and refuses this node, which is for Migrate to report
+	if isReadOnly(err) || err != nil && !db.migrated.Load() && !connectionLost(err) {
+		return nil // the server is up and refuses this node, which is for a write or Migrate to report
+	}
+	return err
+}
+
+// probeWrites changes no row, and is refused wherever a write would be.
+func (db *DB) probeWrites() error {
+	ctx, cancel := context.WithTimeout(context.Background(), db.server.Timeout)
+	defer cancel()
+	_, err := db.writers.ExecContext(ctx, "UPDATE stamps SET stamp = stamp WHERE name = ''")
+	if refusedAsReadOnly(err) {
+		db.primary.retireAll()
 	}
 	return err
 }
@@ -89,6 +102,9 @@ func parseDSN(dsn string) (*mysql.Config, error) {
 		return nil, fault.New(fault.Invalid, "--mysql cannot be read; write user:password@tcp(host:3306)/database, "+
 			"or mysql://user:password@host:3306/database with special characters percent-encoded, and check any ?parameters")
 	}
+	if err := takeTLS(cfg); err != nil {
+		return nil, fault.New(fault.Invalid, "--mysql: %w", err)
+	}
 	// Any other parameter is set as a variable, and the server's refusal would quote it.
 	for name := range cfg.Params {
 		if !variableName.MatchString(name) || strings.EqualFold(name, "password") {
@@ -104,7 +120,7 @@ func parseDSN(dsn string) (*mysql.Config, error) {
 	cfg.MultiStatements = false
 	cfg.ColumnsWithAlias = false
 	cfg.AllowAllFiles = false
-	cfg.RejectReadOnly = true // after a failover, dial again for the new primary
+	cfg.RejectReadOnly = false // it would pass a refusal off as a lost connection
 	cfg.ParseTime = true
 	cfg.Loc = time.UTC
 	cfg.MaxAllowedPacket = 0 // ask the server
@@ -144,15 +160,27 @@ func parseURL(text string) (*mysql.Config, error) {
 }
 
 func mysqlPool(cfg *mysql.Config, size int) (*sql.DB, error) {
+	connector, err := newConnector(cfg)
+	if err != nil {
+		return nil, err
+	}
+	return newPool(connector, size), nil
+}
+
+func newConnector(cfg *mysql.Config) (boundedConnector, error) {
 	connector, err := mysql.NewConnector(cfg)
 	if err != nil {
-		return nil, fault.New(fault.Invalid, "--mysql: %w", err)
+		return boundedConnector{}, fault.New(fault.Invalid, "--mysql: %w", err)
 	}
-	pool := sql.OpenDB(boundedConnector{connector, cfg})
+	return boundedConnector{connector, cfg}, nil
+}
+
+func newPool(connector driver.Connector, size int) *sql.DB {
+	pool := sql.OpenDB(connector)
 	pool.SetMaxOpenConns(size)
 	pool.SetMaxIdleConns(size)
 	pool.SetConnMaxIdleTime(idleTime)
-	return pool, nil
+	return pool
 }
 
 // boundedConnector applies the dial timeout to the handshake too: a frozen
@@ -166,6 +194,9 @@ func (c boundedConnector) Connect(ctx context.Context) (driver.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, c.cfg.Timeout)
 	defer cancel()
 	conn, err := c.Connector.Connect(ctx)
+	if err == nil {
+		err = checkBinlog(ctx, conn)
+	}
 	if errors.Is(err, context.DeadlineExceeded) {
 		// Callers must not take this for the end of their own context.
 		err = fmt.Errorf("no answer in %s: %w", c.cfg.Timeout, mysql.ErrInvalidConn)
@@ -175,7 +206,20 @@ func (c boundedConnector) Connect(ctx context.Context) (driver.Conn, error) {
 		err = &mysql.MySQLError{Number: accessDenied, Message: "Access denied"}
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%w to MySQL at %s: %w", errConnect, c.cfg.Addr, err)
+		return nil, fmt.Errorf("%w to MySQL at %s: %w", errConnect, c.cfg.Addr, withTLSRemedy(err))
 	}
 	return conn, nil
+}
+
+// checkBinlog closes a connection on which InnoDB would refuse every write at READ COMMITTED.
+func checkBinlog(ctx context.Context, conn driver.Conn) error {
+	// Unlike SELECT, this works on a server that has dropped binlog_format.
+	values, err := ask(ctx, conn, "SHOW SESSION VARIABLES WHERE Variable_name IN ('log_bin', 'sql_log_bin', 'binlog_format')")
+	if err == nil && slices.Contains(values, "STATEMENT") && !slices.Contains(values, "OFF") {
+		err = fault.New(fault.Invalid, "its binlog_format is STATEMENT, which cannot log rollupd's transactions; set it to ROW or MIXED")
+	}
+	if err != nil {
+		_ = conn.Close()
+	}
+	return err
 }

@@ -21,15 +21,17 @@ type Tx struct {
 	failed error
 	// prepared has statements by their text.
 	prepared map[string]*sql.Stmt
+	// unprepared means that the server has no room for more of those.
+	unprepared bool
 }
 
 // Write runs fn in one transaction, which any error rolls back. It is READ
 // COMMITTED on MySQL, and the only writer on SQLite. fn runs again after a
-// deadlock, and must not write through the DB itself.
+// deadlock or a switchover, and must not write through the DB itself.
 //
 // A commit that fails with fault.Unavailable may still have happened.
 func (db *DB) Write(ctx context.Context, fn func(tx *Tx) error) error {
-	return redoOnDeadlock(ctx, func() error {
+	return db.write(ctx, func() error {
 		return db.transact(ctx, db.writers, sql.TxOptions{Isolation: sql.LevelReadCommitted}, fn)
 	})
 }
@@ -53,6 +55,26 @@ func (db *DB) transact(ctx context.Context, pool *sql.DB, options sql.TxOptions,
 		return err
 	}
 	return tx.call(ctx, tx.tx.Commit)
+}
+
+// write makes the tries of one write.
+func (db *DB) write(ctx context.Context, attempt func() error) error {
+	if err := db.writable.Err(); err != nil {
+		return err
+	}
+	err := redoOnDeadlock(ctx, attempt)
+	if refusedAsReadOnly(err) {
+		// After a switchover, a new connection reaches the new primary.
+		db.primary.retireAll()
+		err = redoOnDeadlock(ctx, attempt)
+	}
+	switch {
+	case err == nil:
+		db.disk.wrote()
+	case isReadOnly(err):
+		return db.writable.Do(func() error { return err })
+	}
+	return err
 }
 
 func redoOnDeadlock(ctx context.Context, attempt func() error) error {
