@@ -15,7 +15,7 @@ groups:
         for: 1m
         labels: { severity: critical }
         annotations:
-          summary: "{{ $labels.instance }} cannot reach {{ $labels.store }}, so its journal is filling."
+          summary: "{{ $labels.instance }} cannot use {{ $labels.store }}, so its journal is filling."
 
       - alert: RollupdNoWorker
         # A node that cannot reach Redis does not know of the others.
@@ -78,6 +78,20 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: A series has stopped counting until an operator decides. See rollupd status.
+
+      - alert: RollupdWorkStuck
+        expr: max by (job, work) (rollupd_stuck_work{work!="deliver to webhooks"}) > 0
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: 'The work "{{ $labels.work }}" makes no progress. rollupd status gives the cause and the way out.'
+
+      - alert: RollupdWebhookFailing
+        expr: max by (job) (rollupd_stuck_work{work="deliver to webhooks"}) > 0
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: A webhook keeps failing, so its notifications do not arrive. See rollupd status.
 
       - alert: RollupdEventsRejected
         expr: sum by (job) (increase(rollupd_events_rejected_total[15m])) > 0

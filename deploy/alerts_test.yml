@@ -26,7 +26,7 @@ tests:
         exp_alerts:
           - exp_labels: { severity: critical, job: rollupd, instance: a, store: sql }
             exp_annotations:
-              summary: a cannot reach sql, so its journal is filling.
+              summary: a cannot use sql, so its journal is filling.
 
   - interval: 1m
     input_series:
@@ -176,3 +176,25 @@ tests:
           - exp_labels: { severity: warning, job: rollupd }
             exp_annotations:
               summary: No audit has finished for two days. Check that a reconciler runs.
+
+  - interval: 1m
+    input_series:
+      - { series: 'rollupd_stuck_work{job="rollupd",instance="a",work="save"}', values: _x11 3x30 }
+      - { series: 'rollupd_stuck_work{job="rollupd",instance="b",work="save"}', values: _x11 3x30 }
+      - { series: 'rollupd_stuck_work{job="rollupd",instance="a",work="count"}', values: _x9 1 stale }
+      - { series: 'rollupd_stuck_work{job="rollupd",instance="a",work="deliver to webhooks"}', values: _x11 1x30 }
+    alert_rule_test:
+      - { alertname: RollupdWorkStuck, eval_time: 10m, exp_alerts: [] }
+      - { alertname: RollupdWebhookFailing, eval_time: 15m, exp_alerts: [] }
+      - alertname: RollupdWorkStuck
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: { severity: critical, job: rollupd, work: save }
+            exp_annotations:
+              summary: The work "save" makes no progress. rollupd status gives the cause and the way out.
+      - alertname: RollupdWebhookFailing
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: { severity: warning, job: rollupd }
+            exp_annotations:
+              summary: A webhook keeps failing, so its notifications do not arrive. See rollupd status.

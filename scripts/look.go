@@ -9,7 +9,7 @@ import (
 	goredis "github.com/redis/go-redis/v9"
 
 	"github.com/rollupd/rollupd/internal/base/coalesce"
-	"github.com/rollupd/rollupd/internal/base/fault"
+	"github.com/rollupd/rollupd/internal/base/outage"
 	"github.com/rollupd/rollupd/internal/core/calendar"
 	"github.com/rollupd/rollupd/internal/core/series"
 	"github.com/rollupd/rollupd/internal/store/redis"
@@ -83,7 +83,7 @@ func (s *Scripts) peekSome(ctx context.Context, signCodes []string, peeks []Peek
 		commands[i] = goredis.NewCmd(ctx, s.start(peekScript, signCode).args...)
 	}
 	err := s.Do(ctx, commands...)
-	if err != nil && (ctx.Err() != nil || fault.KindOf(err) == fault.Unavailable) {
+	if err != nil && (ctx.Err() != nil || outage.IsOutage(err)) {
 		for i := range peeks {
 			peeks[i].Err = err
 		}

@@ -26,7 +26,7 @@ var files embed.FS
 // The replies that are not "ok".
 var (
 	// ErrConflict means that the series has changed since it was read.
-	ErrConflict = error(outage.Passing("the series changed in Redis meanwhile; if this lasts, check that all nodes run one release and reach one Redis"))
+	ErrConflict = outage.Passing("the series changed in Redis meanwhile; if this lasts, check that all nodes run one release and reach one Redis")
 	// ErrRepeats means that a batch has an id that is counted already.
 	ErrRepeats = errors.New("the batch repeats a counted id")
 	// ErrNeedsRestore means that Redis lacks the series' state, or that the
@@ -36,8 +36,8 @@ var (
 	// entries the last deletion covers. A restore makes up for either.
 	ErrOutdated = errors.New("the series' state in Redis is outdated")
 	// ErrBusy means that other work on the series must finish first.
-	ErrBusy = error(outage.Passing("the series waits for its checkpoint, rebuild, restore or index of ids; if this lasts, " +
-		"see what the reconciler reports, and whether a transaction holds its row in the table series"))
+	ErrBusy = outage.Passing("the series waits for its checkpoint, rebuild, restore or index of ids; if this lasts, " +
+		"see what the reconciler reports, and whether a transaction holds its row in the table series")
 	// ErrHalted means that the series waits for an operator.
 	ErrHalted = errors.New("the series is halted")
 	// ErrAhead means that Redis has seen a later checkpoint saved.

@@ -50,10 +50,12 @@ type ticket struct {
 	signCode string
 	// hinted and due are the hints since its turn began. The lock guards them.
 	hinted, due bool
-	failures    int
 
 	// The rest belongs to the turn.
 	habits
+	// failures counts the turns since the series was last seen to move, to seq.
+	failures      int
+	seq           int64
 	aside, inPool bool
 }
 
@@ -64,7 +66,8 @@ type outcome struct {
 	more, eager bool
 	// trickling asks for a rest.
 	trickling bool
-	// retryWithin asks for another try, after a backoff that grows to this.
+	// retryWithin asks for another try, after a backoff that grows to this. With
+	// more, the first is at once.
 	retryWithin time.Duration
 }
 
@@ -142,6 +145,11 @@ func (s *scheduler) lane() {
 
 func (s *scheduler) finish(t *ticket, asked outcome) {
 	enqueue := func() { s.enqueue(t) }
+	if asked.retryWithin > 0 && asked.more && t.failures == 0 {
+		t.failures++
+		enqueue()
+		return
+	}
 	if asked.retryWithin > 0 {
 		// Jitter parts two workers that keep undoing each other's reads.
 		backoff := min(firstBackoff<<min(t.failures, 10), asked.retryWithin)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/rollupd/rollupd/internal/base/outage"
 	"github.com/rollupd/rollupd/internal/base/packed"
 	"github.com/rollupd/rollupd/internal/core/ids"
 	"github.com/rollupd/rollupd/internal/core/series"
@@ -44,7 +45,14 @@ type turn struct {
 	filtered int64
 	// saved means that SQL has all that came before the batch.
 	saved bool
+	// setback is why the turn has only prepared for another.
+	setback error
 }
+
+var (
+	errRepeats  = outage.Passing("Redis refuses its events as repeats that the worker does not know of; if this lasts, check that all nodes run one release")
+	errRestored = outage.Passing("it had to be restored from SQL; if this lasts, check that nothing else deletes or writes its keys in Redis")
+)
 
 // habits is what one turn of a series tells its next.
 type habits struct {
@@ -56,6 +64,7 @@ type habits struct {
 }
 
 func (t *turn) run(ctx context.Context) (err error) {
+	wasWary := t.wary
 	t.opening, err = t.Scripts.Read(ctx, t.signCode, quietBytes, t.upkeep)
 	if err == nil {
 		err = t.work(ctx)
@@ -64,18 +73,19 @@ func (t *turn) run(ctx context.Context) (err error) {
 	case errors.Is(err, scripts.ErrNothingToDo):
 		t.upkeep, t.hot = false, false
 		return nil
-	case errors.Is(err, scripts.ErrRepeats):
-		t.wary, t.more = true, true
+	case errors.Is(err, scripts.ErrRepeats) && !wasWary:
+		t.wary, t.more, t.setback = true, true, errRepeats
 		return nil
 	case errors.Is(err, scripts.ErrNeedsRestore):
-		t.more = true
+		t.more, t.setback = true, errRestored
 		return t.Restore(ctx, t.signCode, scripts.IfMissing)
-	case errors.Is(err, scripts.ErrOutdated):
+	// A wary turn has looked everywhere, so a repeat means that the state is unsound.
+	case errors.Is(err, scripts.ErrOutdated), errors.Is(err, scripts.ErrRepeats):
 		// What is counted has been seen, so it is kept as it is.
 		if err := t.Save(ctx, t.signCode); err != nil {
 			return err
 		}
-		t.more = true
+		t.more, t.setback = true, errRestored
 		return t.Restore(ctx, t.signCode, scripts.Always)
 	case errors.Is(err, packed.ErrDamaged):
 		// Something has written over the series' keys.

@@ -10,7 +10,6 @@ import (
 	"errors"
 	"time"
 
-	"github.com/rollupd/rollupd/internal/base/fault"
 	"github.com/rollupd/rollupd/internal/base/outage"
 	"github.com/rollupd/rollupd/internal/core/series"
 	"github.com/rollupd/rollupd/internal/pipeline/checkpoint"
@@ -21,8 +20,12 @@ import (
 	"github.com/rollupd/rollupd/scripts"
 )
 
-// How long a series waits at most after a fault that passes by itself, and after any other.
 const (
+	// work is what the status calls counting.
+	work = "count"
+
+	// How long a series waits at most after a fault that has only just begun and
+	// passes by itself, and after any other.
 	passingBackoff = 250 * time.Millisecond
 	lastingBackoff = 5 * time.Second
 )
@@ -79,20 +82,30 @@ func (w *worker) swept(signCode string, peek scripts.Peek) {
 
 func (w *worker) take(ctx context.Context, held *ticket) outcome {
 	if !w.Owns(held.signCode) {
+		w.Troubles.Note(ctx, work, held.signCode, nil)
 		return outcome{}
 	}
 	t, wasHot := &turn{worker: w, ticket: held}, held.hot
 	err := t.run(ctx)
-	switch {
-	case errors.Is(err, scripts.ErrHalted):
+	if err == nil {
+		err = t.setback
+	}
+	if errors.Is(err, scripts.ErrHalted) {
+		w.Troubles.Note(ctx, work, held.signCode, nil) // the status names the halt
 		return outcome{}
-	case errors.Is(err, scripts.ErrConflict) || errors.Is(err, scripts.ErrBusy) || fault.KindOf(err) == fault.Unavailable:
-		return outcome{retryWithin: passingBackoff}
 	}
-	w.Troubles.Note(ctx, "count", held.signCode, err)
-	if err != nil {
-		return outcome{retryWithin: lastingBackoff}
+	// A turn that fails may still have counted its first batches.
+	if err != nil && t.opening != nil && t.opening.State.Seq != held.seq {
+		held.failures, held.seq = 0, t.opening.State.Seq
+		w.Troubles.Note(ctx, work, held.signCode, nil)
 	}
-	t.eager = held.hot || wasHot
-	return t.outcome
+	w.Troubles.Note(ctx, work, held.signCode, err)
+	switch {
+	case err == nil:
+		t.eager = held.hot || wasHot
+		return t.outcome
+	case outage.IsPassing(err):
+		return outcome{more: t.setback != nil, retryWithin: max(passingBackoff, w.Troubles.Rest(work, held.signCode))}
+	}
+	return outcome{retryWithin: lastingBackoff}
 }

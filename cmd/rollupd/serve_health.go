@@ -71,7 +71,7 @@ func (n *node) snapshot() metrics.Snapshot {
 		Version: version, Backlog: report.Backlog, Unsaved: report.Unsaved, Unpublished: report.Unpublished, CheckpointAge: report.CheckpointAge,
 		JournalBytes: n.forwarder.Load().Bytes, JournalMaxBytes: n.maxJournal, DamagedJournalFiles: len(n.forwarder.Damage()),
 		Series: report.Series, HaltedSeries: report.Halted, RedisUp: report.Stores.Redis.Up, SQLUp: report.Stores.SQL.Up,
-		RedisMemoryShare: math.Float64frombits(n.health.memoryShare.Load()), Hot: report.Hot,
+		RedisMemoryShare: math.Float64frombits(n.health.memoryShare.Load()), Hot: report.Hot, Stuck: report.Stuck,
 		LastAudit: lastAudit.FinishedAt, AuditDifferences: int64(lastAudit.Found),
 	}
 	for _, other := range report.Nodes {

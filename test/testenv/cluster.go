@@ -121,6 +121,16 @@ func (c *Cluster) MoveSlot(key string) {
 	c.awaitSameSlots()
 }
 
+// LoopSlot makes two masters redirect key's slot, which must be empty, to each other.
+func (c *Cluster) LoopSlot(key string) (mend func()) {
+	c.t.Helper()
+	shard := c.ShardOf(key)
+	owner, other := c.Masters[shard], c.Masters[(shard+1)%clusterShards]
+	slot := owner.Do("CLUSTER", "KEYSLOT", key)
+	owner.Do("CLUSTER", "SETSLOT", slot, "NODE", nodeID(other))
+	return func() { owner.Do("CLUSTER", "SETSLOT", slot, "NODE", nodeID(owner)) }
+}
+
 func (c *Cluster) awaitHealth() {
 	c.t.Helper()
 	for _, replica := range c.Replicas {

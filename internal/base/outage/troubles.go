@@ -27,10 +27,12 @@ const (
 	longestRest = 5 * time.Second
 )
 
-// Passing is an error that usually ends by itself, as a fault.Unavailable does.
-type Passing string
+// Passing returns an error that usually ends by itself, as a fault.Unavailable does.
+func Passing(text string) error { return passingError(text) }
 
-func (e Passing) Error() string { return string(e) }
+type passingError string
+
+func (e passingError) Error() string { return string(e) }
 
 // Trouble is work that makes no progress.
 type Trouble struct {
@@ -115,7 +117,7 @@ func (t *Troubles) Note(ctx context.Context, work, signCode string, err error) {
 
 // IsPassing says whether err is of a kind that usually ends by itself.
 func IsPassing(err error) bool {
-	_, passing := errors.AsType[Passing](err)
+	_, passing := errors.AsType[passingError](err)
 	return passing || fault.KindOf(err) == fault.Unavailable
 }
 

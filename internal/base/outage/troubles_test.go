@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 )
 
-const errBusy = Passing("it is busy")
+var errBusy = Passing("it is busy")
 
 func newTroubles() (*Troubles, *bytes.Buffer) {
 	var log bytes.Buffer

@@ -62,7 +62,7 @@ func TestOnlyTenSeriesAreNamedAndTheirNamesStayText(t *testing.T) {
 }
 
 func TestTheAlertRulesUseMetricsThatExist(t *testing.T) {
-	page := scrape(t, observing(&Snapshot{LastAudit: time.Unix(1, 0)}))
+	page := scrape(t, observing(&Snapshot{LastAudit: time.Unix(1, 0), Stuck: map[string]int{"count": 1}}))
 	rules, err := os.ReadFile("../../../deploy/alerts.yml")
 	require.NoError(t, err)
 	names := regexp.MustCompile(`rollupd_\w+`).FindAllString(string(rules), -1)

@@ -28,6 +28,9 @@ type Snapshot struct {
 	LiveWorkers, VanishedNodes int
 	Series, HaltedSeries       int
 
+	// Stuck counts, for each kind of work, the series or nodes where it stands still.
+	Stuck map[string]int
+
 	RedisUp, SQLUp bool
 	// RedisMemoryShare is the fullest master's share of its maxmemory.
 	RedisMemoryShare float64
@@ -77,6 +80,9 @@ func (snapshot gauges) Collect(out chan<- prometheus.Metric) {
 			value = 1
 		}
 		labelled("store_up", "1 while this node reaches the store.", prometheus.Labels{"store": store}, value)
+	}
+	for work, count := range s.Stuck {
+		labelled("stuck_work", "Series or nodes where this work makes no progress.", prometheus.Labels{"work": work}, float64(count))
 	}
 	for _, hot := range s.Hot[:min(len(s.Hot), maxHot)] {
 		labelled("hot_series_backlog_events", "Backlog of the ten hottest series.",

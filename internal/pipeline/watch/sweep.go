@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rollupd/rollupd/internal/base/fault"
+	"github.com/rollupd/rollupd/internal/base/outage"
 	"github.com/rollupd/rollupd/internal/base/pace"
 	"github.com/rollupd/rollupd/internal/core/event"
 )
@@ -58,7 +58,8 @@ func (w *Watcher) lap(ctx context.Context, quick bool) error {
 	known, started := w.catalog.SignCodes(), time.Now()
 	look := func(signCodes []string, last bool) error {
 		for i, peek := range w.scripts.PeekAll(ctx, signCodes) {
-			if fault.KindOf(peek.Err) == fault.Unavailable {
+			// Any other fault is one series' own, and is met by the worker that is told of it.
+			if outage.IsOutage(peek.Err) {
 				return peek.Err
 			}
 			w.tell(signCodes[i], !peek.Absent && (peek.State == nil || peek.Waiting > 0 || peek.Receipts > 0), &peek)

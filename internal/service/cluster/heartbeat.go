@@ -12,6 +12,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/rollupd/rollupd/internal/base/outage"
 	"github.com/rollupd/rollupd/internal/base/pace"
 	"github.com/rollupd/rollupd/internal/core/series"
 	"github.com/rollupd/rollupd/internal/store/redis"
@@ -39,7 +40,9 @@ type beat struct {
 	// Answers what it holds for those of the others.
 	Asks    map[string]string        `json:"asks,omitempty"`
 	Answers map[string][]series.Mark `json:"answers,omitempty"`
-	age     time.Duration
+	// Troubles is the work that stands still on the node.
+	Troubles []outage.Trouble `json:"troubles,omitempty"`
+	age      time.Duration
 }
 
 func (b beat) live() bool { return b.age < deadAfter && b.State != Stopped }
@@ -135,6 +138,7 @@ func (c *Cluster) beat(ctx context.Context, state string) (map[string]beat, erro
 	for id, signCode := range c.asked {
 		own.Answers[id] = c.Forwarder.Held(signCode)
 	}
+	own.Troubles = c.troublesToShare()
 	said, err := json.Marshal(own)
 	if err != nil {
 		return nil, err
@@ -156,6 +160,7 @@ func (c *Cluster) beat(ctx context.Context, state string) (map[string]beat, erro
 		}
 	}
 	c.assign(beats)
+	c.hear(beats)
 	return beats, nil
 }
 

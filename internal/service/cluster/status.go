@@ -17,8 +17,7 @@ import (
 )
 
 const (
-	maxHot      = 10
-	maxProblems = 100
+	maxHot = 10
 	// So many series, or events in the journal, are always looked at anew.
 	few = 1000
 	// lookAtOnce bounds the series' states in memory.
@@ -39,6 +38,8 @@ type survey struct {
 	looking  sync.Mutex
 	nextLook time.Time
 	open     map[string]progress
+
+	hearsay
 }
 
 type progress struct {
@@ -46,6 +47,30 @@ type progress struct {
 	unsavedFor       time.Duration
 	halted           string
 	unknown          bool
+	// stillSince is the first look that found entries waiting after receipt seq.
+	seq        int64
+	stillSince time.Time
+	stillFor   time.Duration
+}
+
+func progressOf(peek scripts.Peek, before progress, now time.Time) progress {
+	if peek.Err != nil {
+		before.unknown = true
+		return before
+	}
+	p := progress{waiting: peek.Waiting, unsaved: peek.Unsaved, unsavedFor: peek.UnsavedFor, halted: peek.Halted}
+	if p.waiting == 0 {
+		return p
+	}
+	if peek.State != nil {
+		p.seq = peek.State.Seq
+	}
+	p.stillSince = before.stillSince
+	if before.waiting == 0 || before.seq != p.seq {
+		p.stillSince = now
+	}
+	p.stillFor = now.Sub(p.stillSince)
+	return p
 }
 
 // Report is the status, with what only the metrics show.
@@ -53,6 +78,8 @@ type Report struct {
 	wire.Status
 	CheckpointAge time.Duration
 	Halted        int
+	// Stuck counts the troubles of each kind of work.
+	Stuck map[string]int
 }
 
 // look brings open up to date. Looking costs time for each series, so while a
@@ -77,11 +104,7 @@ func (c *Cluster) look(ctx context.Context, exact bool) map[string]progress {
 	whole := len(open) == 0
 	for signCodes := range slices.Chunk(c.changed.Take(), lookAtOnce) {
 		for i, peek := range c.Scripts.PeekAll(ctx, signCodes) {
-			p := progress{waiting: peek.Waiting, unsaved: peek.Unsaved, unsavedFor: peek.UnsavedFor, halted: peek.Halted}
-			if peek.Err != nil {
-				p = c.open[signCodes[i]]
-				p.unknown = true
-			}
+			p := progressOf(peek, c.open[signCodes[i]], started)
 			open[signCodes[i]] = p
 			if p == (progress{}) {
 				delete(open, signCodes[i])
@@ -126,7 +149,8 @@ func (c *Cluster) Report(ctx context.Context, exact bool, allows func(signCode s
 		cancel()
 	}
 	inStreams := map[string]int64{}
-	for signCode, p := range c.look(ctx, exact) {
+	open := c.look(ctx, exact)
+	for signCode, p := range open {
 		if p.waiting > 0 {
 			inStreams[signCode] = p.waiting
 		}
@@ -155,6 +179,7 @@ func (c *Cluster) Report(ctx context.Context, exact bool, allows func(signCode s
 	c.addStores(ctx, &r, allows)
 	var err error
 	r.Unpublished, err = sqlstore.Unpublished(ctx, c.DB)
+	c.addTroubles(&r, open, allows)
 	r.Drained = sure && err == nil && r.Backlog == 0 && r.Unsaved == 0 && r.Unpublished == 0 && r.Halted == 0 && r.Stores.Redis.Up && r.Stores.SQL.Up
 	return r
 }
@@ -206,7 +231,4 @@ func (c *Cluster) addStores(ctx context.Context, r *Report, allows func(string) 
 		}
 	}
 	slices.SortFunc(r.Indexing, func(a, b wire.Indexing) int { return cmp.Compare(a.SignCode, b.SignCode) })
-	r.Problems = slices.Concat(r.Problems, c.Forwarder.Damage(), c.Troubles.List(allows))
-	slices.Sort(r.Problems)
-	r.Problems = append([]string{}, r.Problems[:min(len(r.Problems), maxProblems)]...)
 }

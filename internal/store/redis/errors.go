@@ -107,7 +107,8 @@ func markSlotMove(err error) error {
 	if err == nil || !hasPrefix(err, slotMoves...) {
 		return err
 	}
-	moving := fault.New(fault.Unavailable, "a Redis slot is moving: %w", err)
+	moving := fault.New(fault.Unavailable, "a Redis slot is moving (%w); if this lasts, the cluster's nodes disagree on who has it: "+
+		"see `redis-cli --cluster check`, and give it one owner with CLUSTER SETSLOT", err)
 	moving.RetryAfter = time.Second
 	return moving
 }

@@ -9,7 +9,7 @@ import (
 	goredis "github.com/redis/go-redis/v9"
 
 	"github.com/rollupd/rollupd/internal/base/coalesce"
-	"github.com/rollupd/rollupd/internal/base/fault"
+	"github.com/rollupd/rollupd/internal/base/outage"
 	"github.com/rollupd/rollupd/internal/core/calendar"
 )
 
@@ -54,12 +54,13 @@ func (s *Store) Do(ctx context.Context, commands ...goredis.Cmder) error {
 	return nil
 }
 
-// send leaves each command's error in the command, where Do finds it.
+// send leaves each command's error in the command, where Do finds it. So a slot that
+// moves fails only its own callers.
 func (s *Store) send(commands []goredis.Cmder) error {
 	ctx := context.Background() // the connection's timeout bounds the call
 	pipeline := s.Client.Pipeline()
 	_ = pipeline.BatchProcess(ctx, commands...)
-	if _, err := pipeline.Exec(ctx); fault.KindOf(err) == fault.Unavailable {
+	if _, err := pipeline.Exec(ctx); outage.IsOutage(err) {
 		return err
 	}
 	return nil

@@ -1,10 +1,12 @@
 package redis
 
 import (
+	"cmp"
 	"context"
 
 	goredis "github.com/redis/go-redis/v9"
 
+	"github.com/rollupd/rollupd/internal/base/fault"
 	"github.com/rollupd/rollupd/internal/core/codec"
 	"github.com/rollupd/rollupd/internal/core/series"
 )
@@ -47,9 +49,11 @@ type Probe struct {
 	// State is nil where Redis has none that can be read.
 	State    *series.State
 	HasEntry bool
+	// Err means that there is no answer for now, as for a slot that moves.
+	Err error
 }
 
-// Probe answers probes, in one pipeline.
+// Probe answers probes, in one pipeline. Its error is the first of theirs, or an outage.
 func (s *Store) Probe(ctx context.Context, probes []Probe) error {
 	var commands []goredis.Cmder
 	states := make([]*goredis.StringCmd, len(probes))
@@ -67,11 +71,24 @@ func (s *Store) Probe(ctx context.Context, probes []Probe) error {
 	if err := s.pipelines.Do(ctx, commands...); err != nil {
 		return err
 	}
+	var first error
 	for i := range probes {
-		probes[i].State, _ = series.DecodeState([]byte(states[i].Val()))
-		probes[i].HasEntry = entries[i] != nil && len(entries[i].Val()) > 0
+		p := &probes[i]
+		p.State, _ = series.DecodeState([]byte(states[i].Val()))
+		p.Err = unanswered(states[i])
+		if entries[i] != nil {
+			p.HasEntry, p.Err = len(entries[i].Val()) > 0, cmp.Or(p.Err, unanswered(entries[i]))
+		}
+		first = cmp.Or(first, p.Err)
 	}
-	return nil
+	return first
+}
+
+func unanswered(command goredis.Cmder) error {
+	if fault.KindOf(command.Err()) != fault.Unavailable {
+		return nil
+	}
+	return command.Err()
 }
 
 // LastEntry returns the id of the last entry in a series' stream, or the zero one.
