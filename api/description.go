@@ -21,7 +21,10 @@ type parameter struct {
 	Ref             string `yaml:"$ref"`
 	Name, In        string
 	AllowEmptyValue bool `yaml:"allowEmptyValue"`
-	Schema          struct{ Type string }
+	Schema          struct {
+		Type string
+		Enum []string
+	}
 }
 
 type description struct {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/gin-gonic/gin"
 
+	"github.com/rollupd/rollupd/internal/base/fault"
 	"github.com/rollupd/rollupd/internal/pipeline/ingest"
 	"github.com/rollupd/rollupd/internal/service/auth"
 	"github.com/rollupd/rollupd/sdk/wire"
@@ -34,7 +35,7 @@ func IngestRoutes(service *ingest.Service) []Route {
 // header in the reply, a browser's preflight still fails.
 func consentToWebhook(c *gin.Context) error {
 	// A sender asks at the very URL that it will post to, so a wrong one fails now.
-	if _, err := flag(c, "wait"); err != nil {
+	if _, err := waitOf(c); err != nil {
 		return err
 	}
 	c.Header("Allow", "OPTIONS, POST")
@@ -46,8 +47,21 @@ func consentToWebhook(c *gin.Context) error {
 	return nil
 }
 
+// waitOf reads wait, which is a flag with one more value.
+func waitOf(c *gin.Context) (ingest.Wait, error) {
+	switch counted, err := flag(c, "wait"); {
+	case err != nil && c.Query("wait") == "saved":
+		return ingest.Saved, nil
+	case err != nil:
+		return ingest.NoWait, fault.Field("wait", "%.40q is not true, false or saved", c.Query("wait"))
+	case counted:
+		return ingest.Counted, nil
+	}
+	return ingest.NoWait, nil
+}
+
 func postEvents(c *gin.Context, service *ingest.Service) error {
-	wait, err := flag(c, "wait")
+	wait, err := waitOf(c)
 	if err != nil {
 		return err
 	}
@@ -57,7 +71,7 @@ func postEvents(c *gin.Context, service *ingest.Service) error {
 	}
 	caller := principal(c)
 	sender := ingest.Sender{Require: caller.Require, KeyID: caller.ID, RateLimit: caller.RateLimit}
-	result, counted, err := service.Ingest(c.Request.Context(), ingest.Request{Body: body, Header: c.Request.Header, Sender: sender, Wait: wait}, release)
+	result, done, err := service.Ingest(c.Request.Context(), ingest.Request{Body: body, Header: c.Request.Header, Sender: sender, Wait: wait}, release)
 	if err != nil || len(result.Rejected) > 0 {
 		return reply(c, http.StatusUnprocessableEntity, result, err)
 	}
@@ -66,7 +80,7 @@ func postEvents(c *gin.Context, service *ingest.Service) error {
 	header := c.Writer.Header()
 	clear(header)
 	header["Content-Type"] = jsonType
-	c.Status(doneOrAccepted(counted))
+	c.Status(doneOrAccepted(done))
 	_, _ = c.Writer.Write(append(strconv.AppendInt([]byte(`{"accepted":`), int64(result.Accepted), 10), '}'))
 	return nil
 }

@@ -36,8 +36,10 @@ paths:
       parameters:
         - name: wait
           in: query
-          description: Answer once queries show the events, or after 20 seconds.
-          schema: {type: boolean, default: false}
+          description: >-
+            With `true`, answer once queries show the events. With `saved`, answer once SQL holds them too,
+            so that they outlive the node's disk. After 20 seconds the reply is 202 instead.
+          schema: {type: string, enum: ["true", "false", saved], default: "false"}
       requestBody:
         required: true
         content:
@@ -52,7 +54,7 @@ paths:
           application/cloudevents-batch+json: {schema: {type: array, items: {$ref: "#/components/schemas/CloudEvent"}}}
       responses:
         "200":
-          description: With `wait`, all are kept and queries show them.
+          description: With `wait`, all are kept and queries show them. With `wait=saved`, SQL holds them.
           content:
             application/json: {schema: {$ref: "#/components/schemas/IngestReply"}}
         "202":
@@ -80,7 +82,7 @@ paths:
         - name: wait
           in: query
           description: As in the URL that the sender will post to.
-          schema: {type: boolean}
+          schema: {type: string, enum: ["true", "false", saved], default: "false"}
       responses:
         "200":
           description: The consent, if a sending system was named.
@@ -909,6 +911,7 @@ components:
       properties:
         accepted: {type: integer, format: int64}
         rejected: {type: array, items: {$ref: "#/components/schemas/Rejection"}}
+        saved: {type: boolean, description: "Only in a 422 to `wait=saved`: SQL holds the accepted events."}
     Rejection:
       type: object
       required: [index, error]
@@ -1306,6 +1309,8 @@ components:
         roles: {type: array, items: {type: string}}
         state: {type: string, enum: [alive, draining, stopped, vanished]}
         working: {type: boolean, description: It runs a worker now.}
+        cutOff: {type: boolean, description: "It has lost Redis, and sends its events through SQL."}
+        standIn: {type: boolean, description: "It counts for all nodes, in an embedded Redis."}
         startedAt: {type: string, format: date-time}
         seenAt: {type: string, format: date-time}
         backlog: {type: integer, format: int64}

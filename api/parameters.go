@@ -45,7 +45,8 @@ func (op operation) checkQuery(query string) error {
 			return fault.Field(fmt.Sprintf("%.60s", name), "this call has no such parameter; it takes %s", op.parameterNames())
 		}
 		p, values := op.Parameters[at], given[name]
-		bareFlag := p.Schema.Type == "boolean" && slices.Contains(strings.Split(query, "&"), name)
+		isFlag := p.Schema.Type == "boolean" || slices.Contains(p.Schema.Enum, "true")
+		bareFlag := isFlag && slices.Contains(strings.Split(query, "&"), name)
 		switch {
 		case len(values) > 1 && p.Schema.Type != "array":
 			return fault.Field(name, "is given %d times; give it once", len(values))

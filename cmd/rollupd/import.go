@@ -52,6 +52,7 @@ type importCmd struct {
 	Files    []string  `arg:"" name:"file" sep:"none" help:"CSV, TSV, xlsx, JSON or NDJSON, gzipped or not; - for standard input."`
 	SignCode string    `placeholder:"NAME" help:"The series, unless a signCode column names it."`
 	DryRun   bool      `help:"Show how the rows are read and their totals, and send nothing."`
+	Wait     string    `default:"counted" enum:"counted,saved" placeholder:"UNTIL" help:"counted, or saved to go on only once SQL holds each batch (${default})."`
 	Reading  fileFlags `embed:"" group:"Reading files:"`
 	output
 }
@@ -77,7 +78,7 @@ func (c *importCmd) Run(ctx context.Context, server *client.Client, con *console
 
 	bar := con.progress("importing", max(source.Rows(), 1))
 	var outage sync.Once
-	result, err := source.Send(ctx, server, importer.Observer{
+	result, err := source.Send(ctx, server, c.Wait == "saved", importer.Observer{
 		Start:    func(readings []importer.Reading) { c.printReadings(con, readings) },
 		Progress: func(rows int) { _ = bar.Add(rows) },
 		Retry: func(err error, _ time.Duration) {

@@ -13,6 +13,7 @@ import (
 	"github.com/rollupd/rollupd/api"
 	"github.com/rollupd/rollupd/internal/base/pace"
 	"github.com/rollupd/rollupd/internal/client/demo"
+	"github.com/rollupd/rollupd/internal/pipeline/relay"
 	"github.com/rollupd/rollupd/internal/service/auth"
 	"github.com/rollupd/rollupd/internal/service/cluster"
 	"github.com/rollupd/rollupd/internal/store/redis"
@@ -123,6 +124,10 @@ func (n *node) start(ctx context.Context, failed chan<- error) *sync.WaitGroup {
 	}
 	loops.Go(func() { n.Catalog.Run(ctx, n.troubles) })
 	loops.Go(func() {
+		relay.New(relay.Config{Stores: n.Stores, Troubles: n.troubles, Added: n.watcher.Added}).Run(ctx, n.cluster.Relays)
+	})
+	loops.Go(func() { n.cluster.StandIn(ctx, func(needed context.Context) { n.standIn(ctx, needed) }) })
+	loops.Go(func() {
 		for pace.Sleep(ctx, 500*time.Millisecond) {
 			if err := n.checkStores(ctx); err != nil {
 				failed <- err
@@ -151,7 +156,7 @@ func (n *node) runWorker(ctx context.Context) {
 	}
 }
 
-// drain stops ingest and waits for SQL to hold what the journal does. With a store
+// drain stops ingest and waits for SQL to hold what the journal does. With SQL
 // down that cannot happen, and the journal keeps it for the next start.
 func (n *node) drain(ctx context.Context) {
 	n.ingest.SetDraining(true)
@@ -161,7 +166,7 @@ func (n *node) drain(ctx context.Context) {
 		if n.ingest.Held() == 0 {
 			return true, nil
 		}
-		if err := n.Scripts.Breaker.Err(); err != nil {
+		if err := n.DB.Writable(); err != nil {
 			return false, err
 		}
 		return false, n.forwarder.Release(ctx)

@@ -17,6 +17,9 @@ import (
 type IngestOptions struct {
 	// Wait holds the reply until queries show the events, for up to 20 s.
 	Wait bool
+	// WaitSaved holds it until SQL has them too, so that they outlive the node's
+	// disk. If that takes the server more than 20 s, the try fails with [ErrNotSaved].
+	WaitSaved bool
 	// RetryFor is how long to keep trying through network faults, 429 and
 	// 5xx, with backoff and never sooner than Retry-After. Zero tries once.
 	RetryFor time.Duration
@@ -30,6 +33,10 @@ type IngestResult struct {
 	// Visible means that the server confirmed that queries show the events.
 	Visible bool
 }
+
+// ErrNotSaved means that a node has the events, and SQL is not known to. They are
+// counted unless that node's disk is lost, and sending them again is safe.
+var ErrNotSaved = errors.New("the events are accepted, but SQL does not hold them yet")
 
 // tryTimeout ends a try whose connection went silent, so that another follows.
 const tryTimeout = 90 * time.Second
@@ -56,12 +63,16 @@ func (c *Client) Ingest(ctx context.Context, events []Event, options IngestOptio
 // IngestNDJSON is [Client.Ingest] for events that are already encoded, one to
 // a line.
 func (c *Client) IngestNDJSON(ctx context.Context, body []byte, options IngestOptions) (IngestResult, error) {
+	wait := flag(options.Wait)
+	if options.WaitSaved {
+		wait = "saved"
+	}
 	r := request{
-		method: http.MethodPost, path: v1("events"), query: params("wait", flag(options.Wait)),
+		method: http.MethodPost, path: v1("events"), query: params("wait", wait),
 		contentType: "application/x-ndjson", body: body, alsoOK: http.StatusUnprocessableEntity,
 	}
 	if options.RetryFor <= 0 {
-		return c.postEvents(ctx, r)
+		return c.postEvents(ctx, r, options.WaitSaved)
 	}
 
 	pauses := &politeBackOff{BackOff: &backoff.ExponentialBackOff{
@@ -71,7 +82,7 @@ func (c *Client) IngestNDJSON(ctx context.Context, body []byte, options IngestOp
 	result, err := backoff.Retry(ctx, func() (IngestResult, error) {
 		tryCtx, cancel := context.WithTimeout(ctx, tryTimeout)
 		defer cancel()
-		result, err := c.postEvents(tryCtx, r)
+		result, err := c.postEvents(tryCtx, r, options.WaitSaved)
 		if err == nil {
 			return result, nil
 		}
@@ -92,18 +103,21 @@ func (c *Client) IngestNDJSON(ctx context.Context, body []byte, options IngestOp
 	return result, err
 }
 
-func (c *Client) postEvents(ctx context.Context, r request) (IngestResult, error) {
+func (c *Client) postEvents(ctx context.Context, r request, saved bool) (IngestResult, error) {
 	var result IngestResult
 	status, err := c.exchange(ctx, r, &result.IngestReply)
+	result.Saved = result.Saved || saved && status == http.StatusOK
+	result.Visible = result.Saved || status == http.StatusOK
 	switch {
 	case err != nil:
 		return IngestResult{}, err
+	case status == http.StatusUnprocessableEntity && len(result.Rejected) == 0:
+		return IngestResult{}, &Error{Problem: wire.Problem{Status: status, Title: http.StatusText(status)}}
+	case saved && !result.Saved:
+		return IngestResult{}, ErrNotSaved
 	case len(result.Rejected) > 0:
 		return result, &RejectedError{Rejected: result.Rejected}
-	case status == http.StatusUnprocessableEntity:
-		return IngestResult{}, &Error{Problem: wire.Problem{Status: status, Title: http.StatusText(status)}}
 	}
-	result.Visible = status == http.StatusOK
 	return result, nil
 }
 

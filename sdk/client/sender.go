@@ -31,6 +31,9 @@ type SenderConfig struct {
 	// RetryFor is how long one batch is retried before its events count as
 	// failed. The default is no limit.
 	RetryFor time.Duration
+	// WaitSaved takes an event for accepted only once SQL holds it, so that it
+	// outlives the disk of the node that answered.
+	WaitSaved bool
 	// OnFailure, if set, takes each event that was not accepted, in place of
 	// the report by Flush or Close. It must not call the sender.
 	OnFailure func(Failure)
@@ -216,7 +219,7 @@ func (s *Sender) deliver(ctx context.Context, batch []queued) {
 	for _, q := range batch {
 		body = append(append(body, q.line...), '\n')
 	}
-	result, err := s.client.IngestNDJSON(ctx, body, IngestOptions{RetryFor: s.config.RetryFor})
+	result, err := s.client.IngestNDJSON(ctx, body, IngestOptions{RetryFor: s.config.RetryFor, WaitSaved: s.config.WaitSaved})
 	if StatusOf(err) == http.StatusRequestEntityTooLarge && len(batch) > 1 {
 		// A proxy may take less than the server does.
 		s.deliver(ctx, batch[:len(batch)/2])

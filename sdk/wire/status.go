@@ -51,7 +51,11 @@ type Node struct {
 	// journal) or "vanished" (its heartbeat ended with no goodbye).
 	State string `json:"state"`
 	// Working says whether it runs a worker now, by role or as a standby.
-	Working   bool      `json:"working"`
+	Working bool `json:"working"`
+	// CutOff means that it has lost Redis, and sends its events through SQL.
+	CutOff bool `json:"cutOff,omitempty"`
+	// StandIn means that it counts for all nodes, in an embedded Redis.
+	StandIn   bool      `json:"standIn,omitempty"`
 	StartedAt time.Time `json:"startedAt"`
 	SeenAt    time.Time `json:"seenAt"`
 	// Backlog and JournalEvents count its journal's uncounted and unsaved events.

@@ -19,6 +19,9 @@ type Problem struct {
 type IngestReply struct {
 	Accepted int         `json:"accepted"`
 	Rejected []Rejection `json:"rejected,omitempty"`
+	// Saved means that SQL holds the accepted events. With ?wait=saved, a 422 says so
+	// here, as any other reply does by being a 200.
+	Saved bool `json:"saved,omitempty"`
 }
 
 // Rejection explains why one event of a request is not counted.

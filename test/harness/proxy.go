@@ -2,6 +2,8 @@ package harness
 
 import (
 	"context"
+	"net/url"
+	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -31,6 +33,15 @@ func (s *Stores) ProxySQL() *Proxy {
 	return newProxy(s.t, s.MySQLServer.Addr, &s.DSN)
 }
 
+// ProxyRedisFor sends only one node to Redis through a proxy of its own, from its next start.
+func (s *Stores) ProxyRedisFor(n *Node) *Proxy {
+	s.t.Helper()
+	setting := &n.Args[slices.Index(n.Args, "--redis")+1]
+	parsed, err := url.Parse(*setting)
+	require.NoError(s.t, err)
+	return newProxy(s.t, parsed.Host, setting)
+}
+
 func newProxy(t T, upstream string, setting *string) *Proxy {
 	t.Helper()
 	server := toxiproxy.NewServer(toxiproxy.NewMetricsContainer(nil), zerolog.Nop())
@@ -55,8 +66,17 @@ func (p *Proxy) CutWhen(cut func(sent []byte) bool) {
 	p.add(`{"type": "cut", "stream": "upstream"}`).(*cutToxic).cut.Store(&cut)
 }
 
+// Sever ends the connections, and refuses new ones.
+func (p *Proxy) Sever() { p.proxy.Stop() }
+
 // Mend ends the fault.
-func (p *Proxy) Mend() { p.proxy.Toxics.ResetToxics(context.Background()) }
+func (p *Proxy) Mend() {
+	p.t.Helper()
+	p.proxy.Toxics.ResetToxics(context.Background())
+	if !p.proxy.Enabled {
+		require.NoError(p.t, p.proxy.Start())
+	}
+}
 
 func (p *Proxy) add(toxic string) toxics.Toxic {
 	p.t.Helper()

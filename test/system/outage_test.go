@@ -44,7 +44,7 @@ func (f *feed) verify(n *harness.Node) {
 	n.RequireCleanAudit()
 }
 
-func TestIngestAndReadsGoOnWhileRedisIsDown(t *testing.T) {
+func TestCountingAndReadsGoOnWhileRedisIsDown(t *testing.T) {
 	for name, outage := range map[string]struct{ begin, end func(*testenv.Redis) }{
 		"restarted": {(*testenv.Redis).Stop, (*testenv.Redis).Start},
 		"wiped":     {(*testenv.Redis).Kill, (*testenv.Redis).Wipe},
@@ -61,10 +61,9 @@ func TestIngestAndReadsGoOnWhileRedisIsDown(t *testing.T) {
 			n.Send(ev("born in the outage", "a", "5", "2024-03-04"))
 			status := n.AwaitStatus("Redis to be down", func(s wire.Status) bool { return !s.Stores.Redis.Up })
 			assert.False(t, status.Drained)
-			assert.GreaterOrEqual(t, status.Backlog, int64(feedBatch+1))
-			fromSQL := n.Rollups("s", "")
-			assert.True(t, fromSQL.Stale)
-			assert.EqualValues(t, feedBatch, fromSQL.Total.Count)
+			awaitSum(t, n, "s", fmt.Sprint(2*feedBatch))
+			awaitSum(t, n, "born in the outage", "5")
+			assert.True(t, n.Rollups("s", "").Stale)
 			assert.True(t, n.Series("s").Stale)
 
 			outage.end(s.RedisServer)
@@ -228,8 +227,7 @@ func TestMoreRevisedIdsThanRedisHoldsStopNoSeries(t *testing.T) {
 
 func TestFullJournalRefusesAndKeepsNothingOfTheRequest(t *testing.T) {
 	s := onReal(t)
-	n := s.Start("--max-journal", "1048576")
-	s.RedisServer.Stop()
+	n := s.Start("--max-journal", "1048576", "--role", "api")
 	ledger := reference.NewLedger()
 	var refusal *client.Error
 	var batch []client.Event
@@ -245,7 +243,7 @@ func TestFullJournalRefusesAndKeepsNothingOfTheRequest(t *testing.T) {
 	assert.Contains(t, []int{http.StatusTooManyRequests, http.StatusServiceUnavailable}, refusal.Status)
 	assert.Positive(t, refusal.RetryAfter)
 
-	s.RedisServer.Start()
+	s.Start("--role", "worker,reconciler")
 	n.AwaitDrained()
 	n.Verify("s", plainSum, ledger)
 	_, err := n.Client.Ingest(t.Context(), batch, client.IngestOptions{Wait: true, RetryFor: testenv.Patience})

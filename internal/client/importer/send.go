@@ -41,9 +41,9 @@ type Result struct {
 	Notes []string `json:"notes,omitempty"`
 }
 
-// Send imports the files, and waits until their events are counted. It
+// Send imports the files, and waits until their events are counted, or else saved. It
 // returns a result whenever it has begun to send, even with an error.
-func (s *Source) Send(ctx context.Context, server *client.Client, observer Observer) (*Result, error) {
+func (s *Source) Send(ctx context.Context, server *client.Client, saved bool, observer Observer) (*Result, error) {
 	if err := s.requireSeries(); err != nil {
 		return nil, err
 	}
@@ -58,7 +58,7 @@ func (s *Source) Send(ctx context.Context, server *client.Client, observer Obser
 	result.Readings = s.readings()
 	observer.Start(result.Readings)
 
-	up := newUploader(ctx, server, &result.Tally, observer)
+	up := newUploader(ctx, server, &result.Tally, saved, observer)
 	err = up.finish(eachRecord(up.ctx, s.files, &result.Tally, up.add))
 	defer result.sort()
 	result.Accepted, result.Pending = up.accepted.Load(), up.accepted.Load()

@@ -34,6 +34,7 @@ type uploader struct {
 	server   *client.Client
 	tally    *Tally
 	observer Observer
+	saved    bool
 	filling  [lanes]*batch
 	full     [lanes]chan *batch
 
@@ -49,8 +50,8 @@ type batch struct {
 	rows []origin
 }
 
-func newUploader(ctx context.Context, server *client.Client, tally *Tally, observer Observer) *uploader {
-	u := &uploader{server: server, tally: tally, observer: observer}
+func newUploader(ctx context.Context, server *client.Client, tally *Tally, saved bool, observer Observer) *uploader {
+	u := &uploader{server: server, tally: tally, saved: saved, observer: observer}
 	ctx, u.cancel = context.WithCancel(ctx)
 	u.group, u.ctx = errgroup.WithContext(ctx)
 	for lane := range u.full {
@@ -112,7 +113,7 @@ func (u *uploader) finish(err error) error {
 }
 
 func (u *uploader) post(b *batch) error {
-	options := client.IngestOptions{Wait: !u.unconfirmed.Load(), RetryFor: outageLimit, OnRetry: u.observer.Retry}
+	options := client.IngestOptions{Wait: !u.unconfirmed.Load(), WaitSaved: u.saved, RetryFor: outageLimit, OnRetry: u.observer.Retry}
 	reply, err := u.server.IngestNDJSON(u.ctx, b.body, options)
 	for client.StatusOf(err) == http.StatusTooManyRequests {
 		refusal, _ := errors.AsType[*client.Error](err)

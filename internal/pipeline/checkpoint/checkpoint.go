@@ -43,6 +43,8 @@ type Stores struct {
 	Catalog *catalog.Catalog
 	// Clock dates arrivals and deletions, and decides what has grown old.
 	pace.Clock
+	// StandIn means that the Redis is an embedded one, in place of one that is down.
+	StandIn bool
 
 	alerts Alerts
 	log    *slog.Logger

@@ -1,6 +1,7 @@
 package checkpoint
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,12 +18,15 @@ import (
 
 type rowRequest struct {
 	signCode string
-	create   bool
-	row      *sqlstore.Series
-	key      ids.Key
+	// saved is the last checkpoint that Redis has seen saved.
+	saved  int64
+	row    *sqlstore.Series
+	halted string
+	key    ids.Key
 }
 
-// readRows reads many series' rows at once, and creates those of new series.
+// readRows reads many series' rows at once. It creates those of new series, and takes
+// back those that a stand-in has counted.
 func (s *Stores) readRows(requests []*rowRequest) error {
 	ctx := context.Background() // the connection's timeouts bound the calls
 	signCodes := make([]string, len(requests))
@@ -33,22 +37,32 @@ func (s *Stores) readRows(requests []*rowRequest) error {
 	if err != nil {
 		return err
 	}
-	for {
+	halts, err := sqlstore.Halts(ctx, s.DB, signCodes)
+	if err != nil {
+		return err
+	}
+	for written := false; ; written = true {
 		rows, err := sqlstore.ReadSeries(ctx, s.DB, signCodes)
 		if err != nil {
 			return err
 		}
-		var missing []string
-		for _, request := range requests {
-			request.row, request.key = rows[request.signCode], key
-			if request.row == nil && request.create {
-				missing, request.create = append(missing, request.signCode), false
+		var missing, taken []string
+		saved := map[string]int64{}
+		for _, r := range requests {
+			r.row, r.halted, r.key = rows[r.signCode], halts[r.signCode], key
+			if r.row == nil && r.saved == 0 {
+				missing = append(missing, r.signCode)
+			} else if s.takenOver(r.row) && r.halted == "" {
+				taken, saved[r.signCode] = append(taken, r.signCode), max(saved[r.signCode], r.saved)
 			}
 		}
-		if len(missing) == 0 {
+		if written || len(missing)+len(taken) == 0 {
 			return nil
 		}
 		err = s.DB.Write(ctx, func(tx *sqldb.Tx) error {
+			if err := s.takeBack(ctx, tx, taken, saved); err != nil || len(missing) == 0 {
+				return err
+			}
 			return sqlstore.CreateSeries(ctx, tx, missing, s.Catalog.Default().Definition)
 		})
 		if err != nil {
@@ -85,6 +99,11 @@ func (s *Stores) Restore(ctx context.Context, signCode string, when scripts.When
 	if err := s.RequirePaired(ctx); err != nil {
 		return err
 	}
+	if when == scripts.Anew {
+		if err := sqlstore.DeleteHalt(ctx, s.DB, signCode); err != nil {
+			return err
+		}
+	}
 	claim, err := s.Scripts.Claim(ctx, signCode, when)
 	if errors.Is(err, scripts.ErrNothingToDo) {
 		return nil
@@ -101,18 +120,22 @@ func (s *Stores) Restore(ctx context.Context, signCode string, when scripts.When
 }
 
 func (s *Stores) restore(ctx context.Context, signCode string, claim *scripts.Restore) error {
-	request := &rowRequest{signCode: signCode, create: claim.Saved == 0}
+	request := &rowRequest{signCode: signCode, saved: claim.Saved}
 	if err := s.rows.Do(ctx, request); err != nil {
 		return err
 	}
 	row, retention := request.row, s.Catalog.Retention(signCode)
 	switch {
-	case row == nil || row.Seq < claim.Saved:
+	case request.halted != "":
+		return cmp.Or(claim.Halt(ctx, request.halted), scripts.ErrHalted)
+	case row == nil || s.lastShared(row) < claim.Saved:
 		return s.halt(ctx, signCode, claim)
 	case row.Err != nil:
 		return row.Err
+	case s.takenOver(row):
+		return scripts.ErrConflict
 	case row.Tally.Postings == 0:
-		return claim.Finish(ctx, emptyState(row, ids.NewLog(request.key, retention.IDs, 0)), new(redis.Edits))
+		return claim.Finish(ctx, s.emptyState(row, ids.NewLog(request.key, retention.IDs, 0)), new(redis.Edits))
 	}
 	select {
 	case s.loads <- struct{}{}:
@@ -130,7 +153,7 @@ func (s *Stores) restore(ctx context.Context, signCode string, claim *scripts.Re
 		if err != nil {
 			return err
 		}
-		if current == nil || current.Seq < row.Seq || current.Definition.Key() != logic.ShapeKey {
+		if current == nil || current.Seq < row.Seq || s.takenOver(current) || current.Definition.Key() != logic.ShapeKey {
 			return scripts.ErrConflict
 		}
 		runs, err := ledger.In(tx, signCode).Runs(ctx, current.Tally.DeletedAt)
@@ -142,7 +165,7 @@ func (s *Stores) restore(ctx context.Context, signCode string, claim *scripts.Re
 		if current.Tally.Postings-runs.Sealed() > ids.MaxLog+ids.MostRun {
 			return scripts.ErrBusy
 		}
-		state := emptyState(current, ids.NewLog(request.key, retention.IDs, runs.Sealed()))
+		state := s.emptyState(current, ids.NewLog(request.key, retention.IDs, runs.Sealed()))
 		l := load{tx: tx, signCode: signCode, claim: claim, logic: logic, now: s.Now(), state: state, retention: retention}
 		return l.run(ctx)
 	})
@@ -151,21 +174,28 @@ func (s *Stores) restore(ctx context.Context, signCode string, claim *scripts.Re
 // halt stops a series that the database has lost checkpoints of. A read may have gone to a
 // replica that lags, so it asks again in a write, which only the primary takes.
 func (s *Stores) halt(ctx context.Context, signCode string, claim *scripts.Restore) error {
-	var held int64
+	var reason string
 	if err := s.DB.Write(ctx, func(tx *sqldb.Tx) error {
+		var held int64
 		row, err := sqlstore.LockSeries(ctx, tx, signCode)
 		if row != nil {
-			held = row.Seq
+			held = s.lastShared(row)
 		}
-		return err
+		if err != nil || held >= claim.Saved {
+			return cmp.Or(err, scripts.ErrConflict)
+		}
+		reason = fmt.Sprintf("the database has lost saved work: it holds this series up to checkpoint %d, and Redis has seen checkpoint %d saved. "+
+			"Bring back the newer database, or accept the loss; then run `rollupd series resume`", held, claim.Saved)
+		if s.StandIn && row != nil {
+			// So that the real Redis must restore the series, and meets the halt.
+			row.Checkpoint = row.Next()
+			err = sqlstore.SaveProgress(ctx, tx, row)
+		}
+		// In SQL too, the halt holds for any Redis that follows this one.
+		return cmp.Or(err, sqlstore.SaveHalt(ctx, tx, signCode, reason))
 	}); err != nil {
 		return err
 	}
-	if held >= claim.Saved {
-		return scripts.ErrConflict
-	}
-	reason := fmt.Sprintf("the database has lost saved work: it holds this series up to checkpoint %d, and Redis has seen checkpoint %d saved. "+
-		"Bring back the newer database, or accept the loss; then run `rollupd series resume`", held, claim.Saved)
 	if err := claim.Halt(ctx, reason); err != nil {
 		return err
 	}
@@ -173,12 +203,12 @@ func (s *Stores) halt(ctx context.Context, signCode string, claim *scripts.Resto
 	return scripts.ErrHalted
 }
 
-func emptyState(row *sqlstore.Series, log ids.Log) *series.State {
-	return &series.State{
+func (s *Stores) emptyState(row *sqlstore.Series, log ids.Log) *series.State {
+	return s.noteTakeover(&series.State{
 		Checkpoint: row.Checkpoint, Tally: row.Tally, Shape: row.Definition.Key(),
 		Open: !row.Definition.Chosen && row.Tally.Postings == 0, Deleted: row.Deleted,
 		Floor: [...]int64{series.NoFloor, series.NoFloor, series.NoFloor}, Log: log,
-	}
+	})
 }
 
 // MendRuns returns err, unless that is damage to a series' runs. Those are then

@@ -3,12 +3,13 @@
 //
 // Stream ids cannot show that an entry survived, so the forwarder goes by the
 // series' marks: it sends again by the mark in Redis, and releases by the mark
-// in SQL. With Redis down it is only behind.
+// in SQL. With Redis down, its parcels go through a table in SQL instead.
 package forward
 
 import (
 	"context"
 	"log/slog"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -40,10 +41,14 @@ type Forwarder struct {
 	Config
 	journal *journal.Journal
 	failure atomic.Pointer[failure]
+	// detoured changes only under mu.
+	detoured atomic.Bool
 
 	sendNow, probeNow, releaseNow pace.Signal
-	// pieces is sendLoop's own buffer.
-	pieces []journal.Piece
+	// pieces is sendLoop's own buffer, and recovered its list of the queues that it has
+	// yet to look for in the streams.
+	pieces    []journal.Piece
+	recovered []*queue
 
 	mu     sync.Mutex
 	queues map[journal.ID]map[string]*queue
@@ -53,6 +58,9 @@ type Forwarder struct {
 	urgent map[*queue]bool
 	// crowded has the series whose senders are held back.
 	crowded map[string]*queue
+	// failing has the queues whose last parcel was refused.
+	failing   map[*queue]bool
+	nextRetry time.Time
 
 	chunks, events, backlog int64
 	flyingBytes             int
@@ -65,10 +73,11 @@ type Forwarder struct {
 func Open(config Config) (*Forwarder, error) {
 	f := &Forwarder{
 		Config: config, sendNow: pace.NewSignal(), probeNow: pace.NewSignal(), releaseNow: pace.NewSignal(),
-		queues: map[journal.ID]map[string]*queue{}, urgent: map[*queue]bool{}, crowded: map[string]*queue{},
+		queues: map[journal.ID]map[string]*queue{}, urgent: map[*queue]bool{}, crowded: map[string]*queue{}, failing: map[*queue]bool{},
 	}
 	var err error
 	f.journal, err = journal.Open(config.Dir, journal.Options{MaxBytes: config.MaxBytes, Logger: config.Log}, f.index)
+	f.recovered = slices.Clone(f.ready)
 	return f, err
 }
 
@@ -119,7 +128,7 @@ func (f *Forwarder) index(id journal.ID, pos uint64, payload []byte) (chunks int
 }
 
 func (f *Forwarder) makeReady(q *queue) {
-	if q.ready {
+	if q.ready || !q.retryAt.IsZero() {
 		return
 	}
 	q.ready, f.ready = true, append(f.ready, q)
@@ -150,6 +159,22 @@ func (f *Forwarder) setCounted(q *queue, pos uint64) {
 	}
 }
 
+// rewind has all that is past a position sent again.
+func (f *Forwarder) rewind(q *queue, pos uint64) {
+	f.dropFlights(q, len(q.flights))
+	q.sent = 0
+	f.setCounted(q, pos)
+}
+
+func (f *Forwarder) addFlight(q *queue, added flight) {
+	if len(q.flights) == 0 {
+		q.movedAt = f.Now()
+	}
+	q.flights = append(q.flights, added)
+	q.flyingBytes += added.size
+	f.flyingBytes += added.size
+}
+
 func (f *Forwarder) dropFlights(q *queue, n int) {
 	for _, flight := range q.flights[:n] {
 		q.flyingBytes -= flight.size
@@ -171,7 +196,7 @@ func (f *Forwarder) Counted(signCode string, tally *series.Tally) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for id, queues := range f.queues {
-		if q := queues[signCode]; q != nil {
+		if q := queues[signCode]; q != nil && !f.Detoured() {
 			f.advance(q, tally.Mark(uint64(id)))
 		}
 	}

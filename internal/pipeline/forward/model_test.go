@@ -13,6 +13,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/rollupd/rollupd/internal/base/outage"
 	"github.com/rollupd/rollupd/internal/core/codec"
 	"github.com/rollupd/rollupd/internal/store/journal"
 	"github.com/rollupd/rollupd/internal/store/redis"
@@ -76,7 +77,7 @@ func newModel(t *testing.T, seed uint64, store *redis.Store, db *sqldb.DB, log *
 	}
 	m.config = Config{
 		Dir: t.TempDir(), MaxBytes: 1 << 30, Redis: store, DB: db, Log: log,
-		Added: m.interrupt, Clock: func() time.Time { return m.now },
+		Troubles: outage.NewTroubles(log), Added: m.interrupt, Clock: func() time.Time { return m.now },
 	}
 	m.open()
 	t.Cleanup(func() {
@@ -176,8 +177,9 @@ func (m *model) mayFail(err error) {
 }
 
 func (m *model) send(resting bool) {
+	m.f.retryDue(m.t.Context())
 	_, _, err := m.f.round(m.t.Context(), resting)
-	m.mayFail(err)
+	require.NoError(m.t, err)
 }
 
 func (m *model) probe(pass bool) {
@@ -252,6 +254,9 @@ func (m *model) settle() {
 		require.True(m.t, c.series.inSQL[id], "chunk %d never reached SQL", id)
 	}
 	require.Empty(m.t, slices.Collect(maps.Keys(m.f.queues)))
+	m.now = m.now.Add(longestRetry)
+	m.f.retryDue(m.t.Context())
+	require.Empty(m.t, m.f.failing)
 	m.restart()
 	require.Equal(m.t, Load{}, m.f.Load(), "the journal on disk is empty too")
 }

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/rollupd/rollupd/internal/base/pace"
-	"github.com/rollupd/rollupd/internal/core/series"
 	"github.com/rollupd/rollupd/internal/store/redis"
 )
 
@@ -29,7 +28,7 @@ func (f *Forwarder) probeLoop(ctx context.Context) {
 		pass := f.Now().After(nextPass)
 		queues, soonest := f.toProbe(pass)
 		for some := range slices.Chunk(queues, probesPerTrip) {
-			f.Troubles.Note(ctx, "read the marks in Redis", "", f.probe(ctx, some))
+			f.Troubles.Note(ctx, "ask how far the series are counted", "", f.probe(ctx, some))
 		}
 		rest := probeRest.After(time.Duration(len(queues)) * probeCost)
 		if pass {
@@ -77,11 +76,15 @@ func (f *Forwarder) probe(ctx context.Context, queues []*queue) error {
 		}
 	}
 	f.mu.Unlock()
-	if err := f.Redis.Probe(ctx, probes); err != nil {
+	asked, _ := f.route() // a store that is down fails the call
+	if err := asked.Probe(ctx, probes); err != nil {
 		return err
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	if current, _ := f.route(); current != asked {
+		return nil
+	}
 	for i, q := range queues {
 		// A queue that has moved meanwhile knows better than this answer.
 		if q.counted == counted[i] && len(q.chunks) > 0 {
@@ -94,21 +97,15 @@ func (f *Forwarder) probe(ctx context.Context, queues []*queue) error {
 // judge sends again, in order, all that is past the mark in Redis, unless the
 // oldest of it is in the stream ahead of the cursor.
 func (f *Forwarder) judge(q *queue, p redis.Probe) {
-	var mark series.Mark
-	var cursor series.StreamID
-	if p.State != nil {
-		mark, cursor = p.State.Mark(uint64(q.journal)), p.State.Cursor
-	}
+	mark := p.Mark(uint64(q.journal))
 	if mark.Pos > q.counted {
 		f.advance(q, mark)
 		return
 	}
 	forgotten := q.after(mark.Pos) < q.after(q.counted)
 	sought := len(q.flights) > 0 && p.Entry == q.flights[0].id
-	if !forgotten && (!sought || p.HasEntry && p.Entry.Compare(cursor) > 0) {
+	if !forgotten && (!sought || p.Waits()) {
 		return
 	}
-	f.dropFlights(q, len(q.flights))
-	q.sent = 0
-	f.setCounted(q, min(mark.Pos, q.counted))
+	f.rewind(q, min(mark.Pos, q.counted))
 }

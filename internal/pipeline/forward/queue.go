@@ -45,6 +45,9 @@ type queue struct {
 	rejectPos uint64
 
 	ready bool
+	// retryAt, unless zero, keeps it out of line after so many refused parcels.
+	retryAt  time.Time
+	failures int
 	// movedAt is the last progress, or the start of waiting for some.
 	movedAt time.Time
 	waiters []chan struct{}

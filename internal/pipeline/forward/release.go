@@ -41,7 +41,20 @@ func (f *Forwarder) Release(ctx context.Context) error {
 		}
 	})
 	f.mu.Unlock()
-	for some := range slices.Chunk(slices.Sorted(maps.Keys(signCodes)), releaseRows) {
+	return f.ReleaseSeries(ctx, slices.Sorted(maps.Keys(signCodes)))
+}
+
+// Saved says whether SQL is known to hold a series up to a chunk of this journal.
+func (f *Forwarder) Saved(signCode string, last uint64) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	q := f.queues[f.journal.ID()][signCode]
+	return q == nil || q.chunks[0].pos > last
+}
+
+// ReleaseSeries is Release for some series.
+func (f *Forwarder) ReleaseSeries(ctx context.Context, signCodes []string) error {
+	for some := range slices.Chunk(signCodes, releaseRows) {
 		rows, err := sqlstore.ReadSeries(ctx, f.DB, some)
 		if err != nil {
 			return err

@@ -1,8 +1,8 @@
 package forward
 
 import (
-	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -19,6 +19,9 @@ const (
 	// backlog stays on disk.
 	seriesFlyingBytes = 2 << 20
 	allFlyingBytes    = 32 << 20
+	// A parcel in SQL lands only with a checkpoint, about once a second.
+	detourFlyingBytes = 16 << 20
+	detourFlights     = 256
 
 	// The chunks of many series lie mixed in the journal, so the more parcels are read
 	// together, the fewer times each part of it is read.
@@ -49,7 +52,6 @@ func (f *Forwarder) sendLoop(ctx context.Context) {
 	for f.awaitReady(ctx) {
 		resting := f.resting(rest.until(shortOfCores()))
 		small, stuck, err := f.round(ctx, resting)
-		f.Troubles.Note(ctx, "add events to the streams", "", err)
 		if small > 0 && !resting {
 			rest.began, rest.small = f.Now(), small
 		}
@@ -65,9 +67,10 @@ func (f *Forwarder) sendLoop(ctx context.Context) {
 func (f *Forwarder) awaitReady(ctx context.Context) bool {
 	for {
 		f.mu.Lock()
+		wait := f.retryDue(ctx)
 		idle := len(f.ready) == 0
 		f.mu.Unlock()
-		if !idle || !f.sendNow.Wait(ctx, time.Second) {
+		if !idle || !f.sendNow.Wait(ctx, wait) {
 			return ctx.Err() == nil
 		}
 	}
@@ -83,11 +86,16 @@ func (f *Forwarder) resting(until time.Time) bool {
 }
 
 // round sends a parcel for each ready queue. It returns how many small parcels it
-// sent, and whether it sent nothing at all.
+// sent, and whether it sent nothing at all. An error means that no queue can go on.
 func (f *Forwarder) round(ctx context.Context, resting bool) (small int, stuck bool, err error) {
-	if err := f.Redis.Breaker.Err(); err != nil {
+	to, err := f.route()
+	if err == nil && !f.Detoured() {
+		err = f.adopt(ctx)
+	}
+	if err != nil {
 		return 0, false, err
 	}
+	f.recovered = nil
 	f.mu.Lock()
 	waiting := len(f.ready)
 	// Looking for full parcels among thousands of queues is worth doing only
@@ -107,11 +115,9 @@ func (f *Forwarder) round(ctx context.Context, resting bool) (small int, stuck b
 				small++
 			}
 		}
-		if failure := f.send(ctx, parcels); failure != nil {
-			err = failure
-		}
+		f.send(ctx, to, parcels)
 	}
-	return small, stuck, err
+	return small, stuck, nil
 }
 
 // pack takes up to so many waiting queues from the front of the line, until it has as
@@ -122,13 +128,18 @@ func (f *Forwarder) pack(waiting int, resting bool) (parcels []parcel, left int)
 	for size := 0; waiting > 0 && len(parcels) < readParcels && size < readBytes; waiting-- {
 		q := f.ready[0]
 		f.ready = f.ready[1:]
-		if q.flyingBytes >= seriesFlyingBytes {
+		if !q.retryAt.IsZero() {
+			q.ready = false
+			continue
+		}
+		if f.saturated(q) {
 			// Its next progress puts it back in line.
 			q.ready, f.urgent[q] = false, true
 			f.probeNow.Send()
 			continue
 		}
-		roomy := f.flyingBytes < allFlyingBytes || len(q.flights) == 0 && q.backlog < parcelEvents
+		// Streams that do not move can take up the first bound, and must not stop the rest.
+		roomy := f.flyingBytes < allFlyingBytes || len(q.flights) == 0 && (q.backlog < parcelEvents || f.flyingBytes < 2*allFlyingBytes)
 		if q.hasUnsent() && roomy && (!resting || f.urgent[q] || q.eventsAfter(q.sent) >= parcelEvents) {
 			p := q.nextParcel()
 			parcels, size, q.sent = append(parcels, p), size+p.size, p.chunks[len(p.chunks)-1].pos
@@ -139,6 +150,13 @@ func (f *Forwarder) pack(waiting int, resting bool) (parcels []parcel, left int)
 		}
 	}
 	return parcels, waiting
+}
+
+func (f *Forwarder) saturated(q *queue) bool {
+	if f.Detoured() {
+		return q.flyingBytes >= detourFlyingBytes || len(q.flights) >= detourFlights
+	}
+	return q.flyingBytes >= seriesFlyingBytes
 }
 
 func (q *queue) nextParcel() parcel {
@@ -157,39 +175,37 @@ func (q *queue) nextParcel() parcel {
 	return p
 }
 
-func (f *Forwarder) send(ctx context.Context, parcels []parcel) error {
+func (f *Forwarder) send(ctx context.Context, to streams, parcels []parcel) {
 	if len(parcels) == 0 {
-		return nil
+		return
 	}
 	additions, err := f.read(parcels)
-	if err != nil {
-		return f.sendReadable(ctx, parcels, err)
+	// Parcels that cannot be read together are halved, so that the one at fault holds up no other.
+	if half := len(parcels) / 2; err != nil && half > 0 {
+		f.send(ctx, to, parcels[:half])
+		f.send(ctx, to, parcels[half:])
+		return
+	} else if err != nil {
+		f.refused(ctx, parcels[0], fmt.Errorf("%w; check the disk under --data", err))
+		return
 	}
 	for some := range slices.Chunk(additions, manyQueues) {
-		f.Redis.Add(ctx, some)
+		to.Add(ctx, some)
 	}
+	_, inRedis := to.(*redis.Store)
 	for i, a := range additions {
-		if a.Err != nil {
-			f.unsend(parcels[i])
-			err = a.Err
-			continue
+		switch {
+		case a.Err != nil && inRedis:
+			f.refused(ctx, parcels[i], f.Redis.ExplainAdd(a))
+		case a.Err != nil:
+			f.refused(ctx, parcels[i], a.Err)
+		default:
+			f.launch(ctx, parcels[i], a)
+			if inRedis {
+				f.Added(a.SignCode)
+			}
 		}
-		f.launch(parcels[i], a)
-		f.Added(a.SignCode)
 	}
-	return err
-}
-
-// sendReadable halves parcels that could not be read together, so that the one
-// at fault holds up no other.
-func (f *Forwarder) sendReadable(ctx context.Context, parcels []parcel, cause error) error {
-	if half := len(parcels) / 2; half > 0 {
-		return cmp.Or(f.send(ctx, parcels[:half]), f.send(ctx, parcels[half:]))
-	}
-	if f.unsend(parcels[0]) {
-		return cause
-	}
-	return nil
 }
 
 func (f *Forwarder) read(parcels []parcel) ([]redis.Addition, error) {
@@ -207,30 +223,15 @@ func (f *Forwarder) read(parcels []parcel) ([]redis.Addition, error) {
 	return additions, err
 }
 
-// unsend puts a parcel back, and says whether it is still needed whole: one
-// that was recovered may be released while it is being read.
-func (f *Forwarder) unsend(p parcel) bool {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	q := p.queue
-	q.sent = max(min(q.sent, p.from), q.counted)
-	if q.hasUnsent() {
-		f.makeReady(q)
-	}
-	return q.counted < p.chunks[0].pos
-}
-
-func (f *Forwarder) launch(p parcel, a redis.Addition) {
+func (f *Forwarder) launch(ctx context.Context, p parcel, a redis.Addition) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	q, last := p.queue, p.chunks[len(p.chunks)-1].pos
-	if last <= q.counted || last > q.sent {
-		return // counted already, or to be sent again
+	if q.failures > 0 {
+		f.recover(ctx, q)
 	}
-	if len(q.flights) == 0 {
-		q.movedAt = f.Now()
+	// Otherwise it is counted already, or to be sent again.
+	if last > q.counted && last <= q.sent {
+		f.addFlight(q, flight{id: a.ID, last: last, size: len(a.Entry)})
 	}
-	q.flights = append(q.flights, flight{id: a.ID, last: last, size: len(a.Entry)})
-	q.flyingBytes += len(a.Entry)
-	f.flyingBytes += len(a.Entry)
 }

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/rollupd/rollupd/internal/base/coalesce"
 	"github.com/rollupd/rollupd/internal/base/fault"
 	"github.com/rollupd/rollupd/internal/base/ratelimit"
 	"github.com/rollupd/rollupd/internal/core/event"
@@ -20,7 +21,7 @@ import (
 // MaxBodyBytes bounds a request once it is inflated.
 const MaxBodyBytes = 32 << 20
 
-// WaitLimit is how long a request waits for its events to be counted.
+// WaitLimit is how long a request waits for its events to be counted or saved.
 const WaitLimit = 20 * time.Second
 
 // Service is safe for concurrent use.
@@ -29,6 +30,7 @@ type Service struct {
 	forwarder *forward.Forwarder
 	metrics   *metrics.Metrics
 	limiter   *ratelimit.Limiter
+	saves     *coalesce.Runner[string]
 
 	draining atomic.Bool
 	// appending counts the requests that are past the check for draining.
@@ -39,7 +41,9 @@ type Service struct {
 
 // New returns the service.
 func New(stores *checkpoint.Stores, f *forward.Forwarder, m *metrics.Metrics) *Service {
-	return &Service{Stores: stores, forwarder: f, metrics: m, limiter: ratelimit.New(time.Now)}
+	s := &Service{Stores: stores, forwarder: f, metrics: m, limiter: ratelimit.New(time.Now)}
+	s.saves = coalesce.New(1<<16, 1, s.save)
+	return s
 }
 
 // Sender is who sends a request.
@@ -55,16 +59,16 @@ type Request struct {
 	Body   []byte
 	Header map[string][]string
 	Sender Sender
-	Wait   bool
+	Wait   Wait
 }
 
-// Ingest keeps the good events of a request and names the others. counted says
-// that queries show the result, which it waits for if asked. After an error
+// Ingest keeps the good events of a request and names the others. done says
+// that what it was to wait for has happened. After an error
 // nothing is kept. parsed is called once Body is no longer needed.
-func (s *Service) Ingest(ctx context.Context, request Request, parsed func()) (reply wire.IngestReply, counted bool, err error) {
+func (s *Service) Ingest(ctx context.Context, request Request, parsed func()) (reply wire.IngestReply, done bool, err error) {
 	sub := s.NewSubmission()
 	defer sub.Close()
-	sub.indexed = request.Wait
+	sub.indexed = request.Wait != NoWait
 	err = event.ParseBody(request.Body, request.Header, sub.arrival, func(index int, signCode []byte, e *event.Event, bad error) {
 		if bad == nil {
 			bad = sub.admit(ctx, request.Sender, index, signCode, e)
@@ -92,10 +96,11 @@ func (s *Service) Ingest(ctx context.Context, request Request, parsed func()) (r
 	if len(reply.Rejected) > 0 {
 		s.metrics.Refused.WithLabelValues(metrics.ReasonInvalid).Add(float64(len(reply.Rejected)))
 	}
-	if request.Wait {
-		counted = sub.Await(ctx, &reply)
+	if request.Wait != NoWait {
+		done = sub.Await(ctx, request.Wait, &reply)
 	}
-	return reply, counted, nil
+	reply.Saved = done && request.Wait == Saved && len(reply.Rejected) > 0
+	return reply, done, nil
 }
 
 func rejection(index int, messageID string, cause error) wire.Rejection {

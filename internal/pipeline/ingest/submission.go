@@ -148,10 +148,10 @@ type placed struct {
 	before int
 }
 
-// Await waits until the appended submission is counted, and moves the events that a
+// Await waits until the appended submission is counted or saved, and moves the events that a
 // worker rejected from reply.Accepted to reply.Rejected. It returns false, and
 // leaves reply alone, if it cannot tell within WaitLimit.
-func (sub *Submission) Await(ctx context.Context, reply *wire.IngestReply) bool {
+func (sub *Submission) Await(ctx context.Context, wait Wait, reply *wire.IngestReply) bool {
 	ctx, cancel := context.WithTimeout(ctx, WaitLimit)
 	defer cancel()
 	chunks, counts := map[string][]placed{}, map[string]int{}
@@ -162,8 +162,26 @@ func (sub *Submission) Await(ctx context.Context, reply *wire.IngestReply) bool 
 	})
 	sub.service.forwarder.Expedite(maps.Keys(chunks))
 	var rejected []wire.Rejection
+	doubtful, lasts := map[string][]placed{}, map[string]uint64{}
 	for signCode, placed := range chunks {
-		found, err := sub.awaitSeries(ctx, sub.byName[signCode], placed)
+		last := placed[len(placed)-1].pos
+		clean, err := sub.service.forwarder.Await(ctx, signCode, placed[0].pos, last)
+		if err != nil {
+			return false
+		}
+		// Only SQL can say which events were rejected.
+		if !clean {
+			doubtful[signCode] = placed
+		}
+		if !clean || wait == Saved {
+			lasts[signCode] = last
+		}
+	}
+	if sub.service.awaitSaved(ctx, lasts, wait == Saved) != nil {
+		return false
+	}
+	for signCode, placed := range doubtful {
+		found, err := sub.rejects(ctx, sub.byName[signCode], placed)
 		if err != nil {
 			return false
 		}
@@ -175,15 +193,9 @@ func (sub *Submission) Await(ctx context.Context, reply *wire.IngestReply) bool 
 	return true
 }
 
-func (sub *Submission) awaitSeries(ctx context.Context, p *part, chunks []placed) ([]wire.Rejection, error) {
+func (sub *Submission) rejects(ctx context.Context, p *part, chunks []placed) ([]wire.Rejection, error) {
 	s := sub.service
 	first, last := chunks[0].pos, chunks[len(chunks)-1].pos
-	if clean, err := s.forwarder.Await(ctx, p.signCode, first, last); clean || err != nil {
-		return nil, err
-	}
-	if err := s.Save(ctx, p.signCode); err != nil {
-		return nil, err
-	}
 	rejects, err := sqlstore.RejectsFrom(ctx, s.DB, p.signCode, s.forwarder.Journal(), first, last)
 	var rejected []wire.Rejection
 	for _, r := range rejects {

@@ -13,7 +13,6 @@ import (
 	"github.com/rollupd/rollupd/internal/base/outage"
 	"github.com/rollupd/rollupd/internal/base/pace"
 	"github.com/rollupd/rollupd/internal/core/event"
-	"github.com/rollupd/rollupd/internal/pipeline/catalog"
 	"github.com/rollupd/rollupd/internal/store/redis"
 	"github.com/rollupd/rollupd/scripts"
 )
@@ -26,10 +25,13 @@ type Subscriber struct {
 	Swept func(signCode string, peek scripts.Peek)
 }
 
+// Catalog names the series that Redis should have, in order.
+type Catalog interface{ SignCodes() []string }
+
 // Watcher is safe for concurrent use once it runs.
 type Watcher struct {
 	scripts  *scripts.Scripts
-	catalog  *catalog.Catalog
+	catalog  Catalog
 	troubles *outage.Troubles
 	tracker  *redis.Tracker
 
@@ -42,7 +44,7 @@ type Watcher struct {
 }
 
 // New returns a watcher whose reports last until ctx ends.
-func New(ctx context.Context, s *scripts.Scripts, c *catalog.Catalog, troubles *outage.Troubles) *Watcher {
+func New(ctx context.Context, s *scripts.Scripts, c Catalog, troubles *outage.Troubles) *Watcher {
 	w := &Watcher{scripts: s, catalog: c, troubles: troubles, sweepNow: pace.NewSignal(), subscribers: map[*Subscriber]bool{}}
 	w.SweepNow()
 	w.tracker = s.Track(ctx, s.StreamPrefix(), func(keys []string) {

@@ -63,7 +63,7 @@ func (s *Service) Void(ctx context.Context, signCode string, r wire.VoidRequest)
 		return wire.VoidReply{}, false, err
 	}
 	var outcome wire.IngestReply
-	shown = s.Scripts.Breaker.Err() == nil && submission.Await(ctx, &outcome)
+	shown = submission.Await(ctx, ingest.Counted, &outcome)
 	if len(outcome.Rejected) > 0 {
 		failed := outcome.Rejected[0]
 		return reply, false, fault.New(fault.Conflict, "%d of the events could not be voided, and the others were; %q: %s", len(outcome.Rejected), failed.MessageID, failed.Error)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/rollupd/rollupd/internal/base/fault"
 	"github.com/rollupd/rollupd/internal/core/event"
+	"github.com/rollupd/rollupd/internal/pipeline/ingest"
 	"github.com/rollupd/rollupd/internal/service/query"
 	"github.com/rollupd/rollupd/internal/store/sql/sqlstore"
 	"github.com/rollupd/rollupd/sdk/wire"
@@ -100,7 +101,7 @@ func (s *Service) retry(ctx context.Context, signCode string, reply *wire.RetryR
 		return err
 	}
 	var outcome wire.IngestReply
-	if !submission.Await(ctx, &outcome) {
+	if !submission.Await(ctx, ingest.Counted, &outcome) {
 		return fault.New(fault.Unavailable, "%d rejects were sent again and are kept, but are not counted yet; see /v1/status, then list the rejects", reply.Retried+len(sent))
 	}
 	reply.Retried += len(rejects)

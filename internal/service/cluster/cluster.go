@@ -3,7 +3,8 @@
 //
 // Heartbeats go to Redis, so that counting can be handed over while SQL is down.
 // Each node also leaves a row in SQL, so that one that vanished with events in
-// its journal is still listed after a wipe.
+// its journal is still listed after a wipe. While any node has lost Redis, the rows
+// serve as heartbeats too.
 package cluster
 
 import (
@@ -51,12 +52,14 @@ type Config struct {
 type Cluster struct {
 	Config
 	peers
+	roll
+	detour
 	survey
 }
 
 // New returns a cluster that knows only this node.
 func New(config Config) *Cluster {
-	c := &Cluster{Config: config, peers: peers{asks: map[string]string{}, asked: map[string]string{}}}
+	c := &Cluster{Config: config, peers: peers{asks: map[string]string{}}}
 	c.working.Store(slices.Contains(config.Self.Roles, Worker))
 	c.workers.Store(&[]uint64{xxh3.HashString(config.Self.ID)})
 	c.Watcher.Subscribe(watch.Subscriber{Changed: c.changed.Add})

@@ -26,10 +26,9 @@ const (
 	beatAlone = time.Second
 	// A node is dead after this much silence, and its series move to the others.
 	deadAfter = 4 * time.Second
-	rowEvery  = 5 * time.Second
 )
 
-// beat is what a node says in Redis.
+// beat is what a node says in Redis, and in its row in SQL.
 type beat struct {
 	wire.Node
 	MinWorkers int   `json:"minWorkers,omitempty"`
@@ -43,6 +42,8 @@ type beat struct {
 	// Troubles is the work that stands still on the node.
 	Troubles []outage.Trouble `json:"troubles,omitempty"`
 	age      time.Duration
+	// inSQL means that it is a row, and rows have numbers of their own.
+	inSQL bool
 }
 
 func (b beat) live() bool { return b.age < deadAfter && b.State != Stopped }
@@ -52,6 +53,8 @@ type peers struct {
 	// workers has a seed for each working node, this one's first if it works.
 	workers atomic.Pointer[[]uint64]
 	working atomic.Bool
+	// first means that no live node in Redis has a lower id.
+	first atomic.Bool
 
 	// beating keeps heartbeats in the order that they were taken.
 	beating sync.Mutex
@@ -78,16 +81,7 @@ func (c *Cluster) Owns(signCode string) bool {
 func (c *Cluster) Run(ctx context.Context) {
 	var rows sync.WaitGroup
 	defer rows.Wait()
-	rows.Go(func() {
-		for rest := time.Second; pace.Sleep(ctx, rest); {
-			err := c.register(ctx)
-			rest = rowEvery
-			if err != nil {
-				rest = time.Second
-			}
-			c.Troubles.Note(ctx, "register this node in SQL", "", err)
-		}
-	})
+	rows.Go(func() { c.keepRow(ctx) })
 	for rest := time.Duration(0); pace.Sleep(ctx, rest); {
 		beats, err := c.beat(ctx, "")
 		c.Troubles.Note(ctx, "send a heartbeat", "", err)
@@ -110,12 +104,8 @@ func (c *Cluster) alone(beats map[string]beat) bool {
 // Join makes this node known before it takes its first event. Run makes up for
 // a store that is down.
 func (c *Cluster) Join(ctx context.Context) {
-	_ = c.register(ctx)
+	_ = c.saveRow(ctx, "")
 	_, _ = c.beat(ctx, "")
-}
-
-func (c *Cluster) register(ctx context.Context) error {
-	return sqlstore.SaveNode(ctx, c.DB, c.describe(""))
 }
 
 func (c *Cluster) describe(state string) wire.Node {
@@ -124,9 +114,31 @@ func (c *Cluster) describe(state string) wire.Node {
 	if state == "" && c.Ingest.Draining() {
 		node.State = Draining
 	}
+	node.CutOff, node.StandIn = c.cutOff.Load(), c.standsIn.Load()
 	load := c.Forwarder.Load()
 	node.Backlog, node.JournalEvents, node.JournalBytes = load.Backlog, load.Events, load.Bytes
 	return node
+}
+
+// say encodes a beat that answers what was asked. The caller holds c.beating.
+func (c *Cluster) say(state string, number int64, asked map[string]string) ([]byte, error) {
+	own := beat{Node: c.describe(state), MinWorkers: c.MinWorkers, Number: number, StateFormat: series.StateFormat, Asks: c.asks, Answers: map[string][]series.Mark{}}
+	for id, signCode := range asked {
+		own.Answers[id] = c.Forwarder.Held(signCode)
+	}
+	own.Troubles = c.troublesToShare()
+	return json.Marshal(own)
+}
+
+// asksOf gathers what the other live nodes want to hear of.
+func (c *Cluster) asksOf(beats map[string]beat) map[string]string {
+	asked := map[string]string{}
+	for id, b := range beats {
+		if id != c.Self.ID && b.live() {
+			maps.Copy(asked, b.Asks)
+		}
+	}
+	return asked
 }
 
 // beat sends a heartbeat, and takes in the others'.
@@ -134,12 +146,7 @@ func (c *Cluster) beat(ctx context.Context, state string) (map[string]beat, erro
 	c.beating.Lock()
 	defer c.beating.Unlock()
 	c.number++
-	own := beat{Node: c.describe(state), MinWorkers: c.MinWorkers, Number: c.number, StateFormat: series.StateFormat, Asks: c.asks, Answers: map[string][]series.Mark{}}
-	for id, signCode := range c.asked {
-		own.Answers[id] = c.Forwarder.Held(signCode)
-	}
-	own.Troubles = c.troublesToShare()
-	said, err := json.Marshal(own)
+	said, err := c.say(state, c.number, c.asked)
 	if err != nil {
 		return nil, err
 	}
@@ -153,26 +160,22 @@ func (c *Cluster) beat(ctx context.Context, state string) (map[string]beat, erro
 			beats[id] = b
 		}
 	}
-	clear(c.asked)
-	for id, b := range beats {
-		if id != c.Self.ID && b.live() {
-			maps.Copy(c.asked, b.Asks)
-		}
-	}
+	c.asked = c.asksOf(beats)
 	c.assign(beats)
-	c.hear(beats)
+	c.hear(c.withRows(beats))
 	return beats, nil
 }
 
 // assign decides whether a standby works, and notes who else does. Standbys step
 // in by order of id, so that they need not talk to each other.
 func (c *Cluster) assign(beats map[string]beat) {
-	workers, ahead := []uint64{xxh3.HashString(c.Self.ID)}, 0
+	workers, ahead, first := []uint64{xxh3.HashString(c.Self.ID)}, 0, true
 	for id, b := range beats {
 		// A worker of an older format cannot count what this one has counted.
 		if id == c.Self.ID || !b.live() || b.StateFormat < series.StateFormat {
 			continue
 		}
+		first = first && id > c.Self.ID
 		if b.Working {
 			workers = append(workers, xxh3.HashString(id))
 		}
@@ -181,6 +184,7 @@ func (c *Cluster) assign(beats map[string]beat) {
 		}
 	}
 	c.working.Store(slices.Contains(c.Self.Roles, Worker) || ahead < c.MinWorkers)
+	c.first.Store(first)
 	slices.Sort(workers[1:])
 	if !slices.Equal(*c.workers.Swap(&workers), workers) {
 		c.Watcher.SweepNow()
@@ -192,16 +196,16 @@ func (c *Cluster) assign(beats map[string]beat) {
 func (c *Cluster) Leave(ctx context.Context) {
 	// Whatever fails here, the others take the node for vanished, which is safe.
 	_, _ = c.beat(ctx, Stopped)
-	if node := c.describe(Stopped); node.JournalEvents > 0 {
-		_ = sqlstore.SaveNode(ctx, c.DB, node)
-	} else {
-		_ = c.remove(ctx, node.ID)
+	if c.Forwarder.Load().Events > 0 || c.remove(ctx, c.Self.ID) != nil {
+		_ = c.saveRow(ctx, Stopped)
 	}
 }
 
+// remove deletes the row last. While Redis is down, it is what says that the heartbeat
+// there is of a node that left in good order.
 func (c *Cluster) remove(ctx context.Context, id string) error {
-	if err := sqlstore.DeleteNode(ctx, c.DB, id); err != nil {
+	if err := c.Scripts.Client.HDel(ctx, c.Scripts.Shared(redis.Heartbeats), id).Err(); err != nil {
 		return err
 	}
-	return c.Scripts.Client.HDel(ctx, c.Scripts.Shared(redis.Heartbeats), id).Err()
+	return sqlstore.DeleteNode(ctx, c.DB, id)
 }

@@ -20,7 +20,7 @@ func (c *Cluster) held(ctx context.Context, signCode string) ([]series.Mark, err
 	var first map[string]beat
 	var silent string
 	err := pace.Until(ctx, func() (bool, error) {
-		beats, err := c.beat(ctx, "")
+		beats, err := c.listen(ctx)
 		if err != nil {
 			return false, err
 		}

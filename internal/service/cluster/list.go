@@ -9,7 +9,6 @@ import (
 
 	"github.com/rollupd/rollupd/internal/base/fault"
 	"github.com/rollupd/rollupd/internal/base/pace"
-	"github.com/rollupd/rollupd/internal/store/sql/sqlstore"
 	"github.com/rollupd/rollupd/sdk/wire"
 )
 
@@ -25,13 +24,14 @@ func MayHoldEvents(node wire.Node) bool {
 // List returns all nodes by id. With fresh, it waits for each live node with a
 // journal to report anew, and says whether all did.
 func (c *Cluster) List(ctx context.Context, fresh bool) (list []wire.Node, reported bool) {
-	beats, err := c.beat(ctx, "")
+	beats, err := c.listen(ctx)
 	if fresh && err == nil {
 		beats, reported = c.awaitBeats(ctx, beats)
 	}
 	list, sqlErr := c.list(ctx, beats)
-	unheard := func(node wire.Node) bool { _, heard := beats[node.ID]; return !heard && !Gone(node) }
-	return list, reported && sqlErr == nil && !slices.ContainsFunc(list, unheard)
+	// Until a stand-in has handed back, Redis may lack what it has counted.
+	unsure := func(node wire.Node) bool { return !beats[node.ID].heard() && !Gone(node) || node.StandIn }
+	return list, reported && sqlErr == nil && !slices.ContainsFunc(list, unsure)
 }
 
 // Gone says whether a node has stopped or vanished.
@@ -40,28 +40,29 @@ func Gone(node wire.Node) bool { return node.State == Stopped || node.State == V
 // list joins heartbeats with the rows in SQL. With an error, it has only the former.
 func (c *Cluster) list(ctx context.Context, beats map[string]beat) ([]wire.Node, error) {
 	found := map[string]wire.Node{}
-	rows, err := sqlstore.Nodes(ctx, c.DB)
-	for _, node := range rows {
-		if _, beats := beats[node.ID]; beats {
-			continue
-		}
-		if node.State != Stopped && time.Since(node.SeenAt) > 3*rowEvery {
-			node.State = Vanished
-		}
-		found[node.ID] = node
-	}
 	for id, b := range beats {
 		if !b.live() && b.State != Stopped {
 			b.State = Vanished
 		}
 		found[id] = b.Node
 	}
+	rows, err := c.readRows(ctx)
+	for id, row := range rows {
+		// A heartbeat that has ended gives way to a row that says what came after.
+		if b, beats := beats[id]; beats && (b.live() || !row.SeenAt.After(b.SeenAt) || !row.CutOff && row.State != Stopped) {
+			continue
+		}
+		if row.State != Stopped && time.Since(row.SeenAt) > row.silence() {
+			row.State = Vanished
+		}
+		found[id] = row.Node
+	}
 	found[c.Self.ID] = c.describe("")
 	for id, node := range found {
 		if !Gone(node) {
 			continue
 		}
-		node.Working = false
+		node.Working, node.CutOff, node.StandIn = false, false, false
 		found[id] = node
 		if !MayHoldEvents(node) && (node.State == Stopped || time.Since(node.SeenAt) > forgetAfter) {
 			delete(found, id)
@@ -74,8 +75,11 @@ func (c *Cluster) list(ctx context.Context, beats map[string]beat) ([]wire.Node,
 // follows says whether b was taken after an earlier heartbeat was read. The very
 // next one may have been taken before that.
 func (b beat) follows(earlier beat) bool {
-	return !b.StartedAt.Equal(earlier.StartedAt) || b.Number >= earlier.Number+2
+	return !b.StartedAt.Equal(earlier.StartedAt) || b.inSQL == earlier.inSQL && b.Number >= earlier.Number+2
 }
+
+// heard says whether there is such a beat, and it is recent.
+func (b beat) heard() bool { return b.ID != "" && b.live() }
 
 func (c *Cluster) awaitBeats(ctx context.Context, first map[string]beat) (latest map[string]beat, reported bool) {
 	ctx, cancel := context.WithTimeout(ctx, beatAlone+8*beatEvery)
@@ -88,7 +92,7 @@ func (c *Cluster) awaitBeats(ctx context.Context, first map[string]beat) (latest
 		if !pace.Sleep(ctx, beatEvery/8) {
 			return latest, false
 		}
-		beats, err := c.beat(ctx, "")
+		beats, err := c.listen(ctx)
 		if err != nil {
 			return latest, false
 		}

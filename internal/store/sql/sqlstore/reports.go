@@ -12,25 +12,21 @@ import (
 
 // SaveNode stores what a node says of itself. Unlike its heartbeat, this
 // outlives a wipe of Redis.
-func SaveNode(ctx context.Context, db *sqldb.DB, node wire.Node) error {
-	report, err := json.Marshal(node)
-	if err != nil {
-		return err
-	}
+func SaveNode(ctx context.Context, db *sqldb.DB, id string, report []byte) error {
 	return db.Write(ctx, func(tx *sqldb.Tx) error {
 		if !tx.MySQL() {
 			// An SQLite file serves one node. Another's row came with a backup.
-			if _, err := tx.Exec(ctx, "DELETE FROM nodes WHERE id <> ?", node.ID); err != nil {
+			if _, err := tx.Exec(ctx, "DELETE FROM nodes WHERE id <> ?", id); err != nil {
 				return err
 			}
 		}
-		return tx.Insert(ctx, sqldb.Insert{Table: "nodes", Columns: []string{"id", "report"}, Key: []string{"id"}, Update: []string{"report"}}, [][]any{{node.ID, report}})
+		return tx.Insert(ctx, sqldb.Insert{Table: "nodes", Columns: []string{"id", "report"}, Key: []string{"id"}, Update: []string{"report"}}, [][]any{{id, report}})
 	})
 }
 
-// Nodes returns the stored nodes.
-func Nodes(ctx context.Context, q sqldb.Querier) ([]wire.Node, error) {
-	return reports(ctx, q, "SELECT id, report FROM nodes", nil, func(n *wire.Node) any { return &n.ID })
+// Nodes decodes the stored reports. id says where a node's id goes.
+func Nodes[T any](ctx context.Context, q sqldb.Querier, id func(*T) any) ([]T, error) {
+	return reports(ctx, q, "SELECT id, report FROM nodes", nil, id)
 }
 
 // DeleteNode removes a node.
