@@ -54,6 +54,14 @@ func (r *Record) Add(signCode string, chunk Chunk) {
 // Bytes returns the record's payload.
 func (r *Record) Bytes() []byte { return r.w.Buf }
 
+// RecordPrefix is what comes before the chunk in a record that has only one.
+func RecordPrefix(signCode string) []byte {
+	var r Record
+	r.Reset()
+	r.w.Text(signCode)
+	return r.Bytes()
+}
+
 // Placed says where in a record a chunk lies.
 type Placed struct {
 	SignCode            []byte

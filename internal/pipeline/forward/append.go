@@ -3,6 +3,7 @@ package forward
 import (
 	"context"
 	"errors"
+	"fmt"
 	"iter"
 	"slices"
 	"time"
@@ -25,6 +26,7 @@ const (
 	// A sender is held back only while that helps, and not for long: with a
 	// store down, the journal takes what comes.
 	progressWindow = 2 * time.Second
+	freeingWindow  = 3 * time.Second
 	longestHold    = 5 * time.Second
 )
 
@@ -38,18 +40,28 @@ func throttled(format string, args ...any) error {
 // has says whether the record holds a series. After an error nothing is kept.
 func (f *Forwarder) Append(ctx context.Context, record *codec.Record, chunks int, has func(signCode string) bool) (pos uint64, err error) {
 	deadline := time.Now().Add(longestHold)
-	err = pace.Until(ctx, func() (bool, error) {
-		hold, err := f.admit(has)
-		return !hold || time.Now().After(deadline), err
-	})
-	if err != nil {
-		return 0, err
-	}
 	payload := record.Bytes()
-	err = f.journal.Append(payload, chunks, func(at uint64) {
-		pos = at
-		_, _ = f.index(f.journal.ID(), at, payload) // a Record always reads back
+	refusal := pace.Until(ctx, func() (bool, error) {
+		patient := time.Now().Before(deadline)
+		hold, freeing, refusal := f.admit(has)
+		if hold && patient {
+			return false, nil
+		} else if refusal != nil {
+			return false, refusal
+		}
+		err = f.journal.Append(payload, chunks, func(at uint64) {
+			pos = at
+			_, _ = f.index(f.journal.ID(), at, payload) // a Record always reads back
+		})
+		if err != nil {
+			f.wanted.Store(true)
+			f.releaseNow.Send()
+		}
+		return !errors.Is(err, journal.ErrFull) || !freeing || !patient, nil
 	})
+	if refusal != nil {
+		return 0, refusal
+	}
 	if err != nil {
 		f.failure.Store(&failure{at: f.Now(), cause: err})
 	} else if f.failure.Load() != nil {
@@ -57,7 +69,6 @@ func (f *Forwarder) Append(ctx context.Context, record *codec.Record, chunks int
 	}
 	switch {
 	case errors.Is(err, journal.ErrFull):
-		f.releaseNow.Send()
 		return 0, throttled("the journal is full at %d bytes of events that SQL does not hold yet; nothing was kept, so send the request again later", f.MaxBytes)
 	case err != nil:
 		return 0, fault.New(fault.Unavailable, "nothing was kept, so send the request again later: %w", err)
@@ -71,41 +82,63 @@ type failure struct {
 	cause error
 }
 
-// Refusal says why the journal would refuse any request now, or returns nil. It
-// forgets a failure after a while, since a node that gets no requests cannot
-// find out that its disk has recovered.
-func (f *Forwarder) Refusal() error {
+// lastFailure forgets a failure after a while, since a node that gets no requests
+// cannot find out that its disk has recovered.
+func (f *Forwarder) lastFailure() error {
 	const remembered = 5 * time.Second
 	if last := f.failure.Load(); last != nil && f.Now().Sub(last.at) < remembered {
 		return last.cause
 	}
-	if f.journal.Bytes() >= f.MaxBytes-f.MaxBytes/100 {
+	return nil
+}
+
+// Refusal says why the journal would refuse any request now, or returns nil.
+func (f *Forwarder) Refusal() error {
+	if err := f.lastFailure(); err != nil {
+		return err
+	}
+	_, freeing, err := f.admit(func(string) bool { return false })
+	if !freeing && f.journal.Bytes() >= f.MaxBytes-f.MaxBytes/100 {
 		return journal.ErrFull
 	}
-	_, err := f.admit(func(string) bool { return false })
 	return err
 }
 
-// admit says whether a request should wait, or why it is refused.
-func (f *Forwarder) admit(has func(string) bool) (hold bool, err error) {
+// explainRefusal is Refusal with the way out.
+func (f *Forwarder) explainRefusal() error {
+	switch err := f.Refusal(); {
+	case err == nil:
+		return nil
+	case errors.Is(err, journal.ErrFull) || fault.KindOf(err) == fault.Throttled:
+		return errors.New("the journal is full of events that SQL does not hold yet; mend what keeps them from being saved, or raise --max-journal")
+	default:
+		return fmt.Errorf("%w; make room on the disk under --data, or mend it", err)
+	}
+}
+
+// admit says whether a request should wait, and why it is refused if it does not.
+// freeing means that checkpoints are making room in the journal.
+func (f *Forwarder) admit(has func(string) bool) (hold, freeing bool, refusal error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	now := f.Now()
 	if f.chunks >= maxChunks {
-		return false, throttled("the journal holds %d chunks that SQL does not hold yet; nothing was kept, so send the request again later", f.chunks)
+		return false, false, throttled("the journal holds %d chunks that SQL does not hold yet; nothing was kept, so send the request again later", f.chunks)
 	}
-	hold = f.chunks >= crowdedChunks && f.Now().Sub(f.releasedAt) < longestHold
+	hold = f.chunks >= crowdedChunks && now.Sub(f.releasedAt) < longestHold
 	for signCode, q := range f.crowded {
 		switch overfull := q.bytes > f.MaxBytes/2; {
 		case !overfull && q.backlog <= crowdedEvents:
 			delete(f.crowded, signCode)
 		case !has(signCode):
 		case overfull:
-			return false, throttled("series %q fills half of the journal with events that SQL does not hold yet; nothing was kept, so send the request again later", signCode)
-		case f.Now().Sub(q.movedAt) < progressWindow:
+			return now.Sub(q.freedAt) < freeingWindow, false,
+				throttled("series %q fills half of the journal with events that SQL does not hold yet; nothing was kept, so send the request again later", signCode)
+		case now.Sub(q.movedAt) < progressWindow:
 			hold = true
 		}
 	}
-	return hold, nil
+	return hold, now.Sub(f.freedAt) < freeingWindow, nil
 }
 
 // Journal returns the id under which Append writes.

@@ -41,6 +41,8 @@ type Forwarder struct {
 	Config
 	journal *journal.Journal
 	failure atomic.Pointer[failure]
+	// wanted means that a sender waits for room in the journal.
+	wanted atomic.Bool
 	// detoured changes only under mu.
 	detoured atomic.Bool
 
@@ -65,6 +67,8 @@ type Forwarder struct {
 	chunks, events, backlog int64
 	flyingBytes             int
 	appendedAt, releasedAt  time.Time
+	// freedAt is the last release, or the last start of waiting for one.
+	freedAt time.Time
 	// hurry means that a caller waits, or that an entry is full.
 	hurry bool
 }
@@ -107,8 +111,8 @@ func (f *Forwarder) index(id journal.ID, pos uint64, payload []byte) (chunks int
 	err = codec.EachChunk(payload, func(c codec.Placed) {
 		q := queues[string(c.SignCode)]
 		if q == nil {
-			q = &queue{signCode: string(c.SignCode), journal: id}
-			queues[q.signCode] = q
+			q = &queue{signCode: string(c.SignCode), journal: id, freedAt: now}
+			queues[q.signCode], f.freedAt = q, now
 		}
 		if q.backlog == 0 {
 			q.movedAt = now

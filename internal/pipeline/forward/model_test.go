@@ -113,6 +113,7 @@ func (m *model) steps() (steps []step) {
 		{"roll back", 1, func(s *modelSeries) { s.become(s.snapshot) }},
 		{"block", 1, (*modelSeries).block},
 		{"unblock", 4, (*modelSeries).unblock},
+		{"thin", 4, func(*modelSeries) { require.NoError(m.t, m.f.journal.Thin(holder{m.f}, m.now, true)) }},
 		{"restart", 1, func(*modelSeries) { m.restart() }},
 	} {
 		steps = append(steps, slices.Repeat([]step{s}, s.weight)...)
@@ -155,7 +156,7 @@ func (m *model) append(*modelSeries) {
 	first, chunks := len(m.accepted), 1+m.random.IntN(4)
 	for range chunks {
 		s, events := pick(m.random, m.series), pick(m.random, []int{1, 7, codec.MaxChunkEvents})
-		content := make([]byte, 8+events) // an event takes a byte at least
+		content := make([]byte, 8+4*events) // an event takes a byte at least
 		binary.BigEndian.PutUint64(content, uint64(len(m.accepted)))
 		record.Add(s.signCode, codec.Chunk{Arrival: m.now.UnixMilli(), Count: events, Events: content})
 		m.accepted = append(m.accepted, accepted{series: s, journal: m.f.Journal(), events: int64(events)})

@@ -50,6 +50,8 @@ type queue struct {
 	failures int
 	// movedAt is the last progress, or the start of waiting for some.
 	movedAt time.Time
+	// freedAt is the same for the release of its chunks.
+	freedAt time.Time
 	waiters []chan struct{}
 }
 
@@ -74,7 +76,10 @@ func (q *queue) eventsAfter(pos uint64) int64 {
 
 func (q *queue) push(pos uint64, size, events int) {
 	q.chunks = append(q.chunks, held{pos: pos, size: uint32(size), upto: q.eventsBefore(len(q.chunks)) + uint32(events)})
-	q.bytes += int64(size)
+	q.bytes += q.cost(size)
 }
+
+// cost is what a chunk of this size takes in the journal.
+func (q *queue) cost(size int) int64 { return journal.Cost(len(q.signCode), size) }
 
 func (q *queue) hasUnsent() bool { return len(q.chunks) > 0 && q.chunks[len(q.chunks)-1].pos > q.sent }

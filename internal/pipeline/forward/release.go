@@ -23,6 +23,8 @@ func (f *Forwarder) releaseLoop(ctx context.Context) {
 	for rest := releaseRest.Least; f.releaseNow.Wait(ctx, rest); {
 		started := time.Now()
 		f.Troubles.Note(ctx, "read the marks in SQL", "", f.Release(ctx))
+		f.Troubles.Note(ctx, "free the journal's disk", "", f.thin())
+		f.Troubles.Note(ctx, "accept events", "", f.explainRefusal())
 		rest = releaseRest.After(time.Since(started))
 		if f.Load().Events == 0 {
 			rest = emptyRest
@@ -81,12 +83,13 @@ func (f *Forwarder) release(row *sqlstore.Series) {
 		positions := make([]uint64, n)
 		for i, c := range q.chunks[:n] {
 			positions[i] = c.pos
-			q.bytes -= int64(c.size)
+			q.bytes -= q.cost(int(c.size))
 		}
 		f.journal.Release(id, positions)
 		f.chunks -= int64(n)
 		f.events -= int64(q.eventsBefore(n) - q.base)
 		f.releasedAt = f.Now()
+		f.freedAt, q.freedAt = f.releasedAt, f.releasedAt
 		q.base, q.chunks = q.eventsBefore(n), q.chunks[n:]
 		if len(q.chunks) > 0 {
 			continue

@@ -105,6 +105,7 @@ func (j *Journal) write(group []*record) (*segment, int64, error) {
 	if err := j.cutSpoiled(); err != nil {
 		return nil, 0, err
 	}
+	j.growSpare()
 	s, err := j.holdActive()
 	if err != nil {
 		return nil, 0, err

@@ -16,12 +16,20 @@ import (
 // payload's CRC, the journal's id and the frame's own position. So the search
 // for the next frame after damage costs a constant per byte, and does not take
 // a frame that is quoted inside a payload, or left over on the disk, for real.
+//
+// A thinned file, version 2, is named ID-START-END.journal, and replaces all files
+// that start from START up to END. Each of its frames holds records that keep their
+// positions:
+//
+//	record  position less START, uvarint | length, uvarint | payload
 const (
-	magic         = "rollupdJ"
-	formatVersion = 1
-	headerSize    = 16
-	frameOverhead = 12
-	nameFormat    = "%016x-%016x.journal"
+	magic          = "rollupdJ"
+	formatVersion  = 1
+	thinnedVersion = 2
+	headerSize     = 16
+	frameOverhead  = 12
+	nameFormat     = "%016x-%016x.journal"
+	thinnedFormat  = "%016x-%016x-%016x.journal"
 )
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
@@ -30,9 +38,17 @@ func checksum(data []byte) uint32 { return crc32.Checksum(data, castagnoli) }
 
 func segmentName(id ID, start uint64) string { return fmt.Sprintf(nameFormat, uint64(id), start) }
 
-func parseSegmentName(name string) (id ID, start uint64, ok bool) {
+func thinnedName(id ID, start, until uint64) string {
+	return fmt.Sprintf(thinnedFormat, uint64(id), start, until)
+}
+
+// parseSegmentName gives an until of zero unless the file is thinned.
+func parseSegmentName(name string) (id ID, start, until uint64, ok bool) {
+	if _, err := fmt.Sscanf(name, thinnedFormat, &id, &start, &until); err == nil {
+		return id, start, until, until > start && name == thinnedName(id, start, until)
+	}
 	_, err := fmt.Sscanf(name, nameFormat, &id, &start)
-	return id, start, err == nil && name == segmentName(id, start)
+	return id, start, 0, err == nil && name == segmentName(id, start)
 }
 
 func appendHeader(dst []byte, version uint32) []byte {

@@ -2,9 +2,9 @@
 //
 // Append returns only after its record is synced, and concurrent calls share
 // one sync. Each record carries a number of holds, and a segment file is
-// deleted when the last hold on its records is released. Open drops a torn
-// final record, since no caller has been told that it is kept, and reports any
-// other damage.
+// deleted when the last hold on its records is released, or thinned before that.
+// Open drops a torn final record, since no caller has been told that it is kept,
+// and reports any other damage.
 //
 // The caller makes sure that one process at a time uses the folder.
 package journal
@@ -37,7 +37,7 @@ var (
 
 const (
 	maxSegmentBytes = 32 << 20
-	// A file is freed only whole, so a small journal gets small files.
+	// Files are freed one by one, so a small journal gets small files.
 	minSegments = 8
 )
 
@@ -63,6 +63,9 @@ type Journal struct {
 	damage       []damage
 	writer       writer
 	stopped      chan struct{}
+	spare        spare
+	// reading keeps a file that is being read from being replaced.
+	reading sync.RWMutex
 
 	mu       sync.Mutex
 	queued   *sync.Cond
@@ -194,6 +197,9 @@ func (j *Journal) Close() error {
 	j.queued.Signal()
 	j.mu.Unlock()
 	<-j.stopped
+	j.spare.Lock()
+	defer j.spare.Unlock()
+	j.cutSpare(min(j.spare.size, j.spareNeeded()))
 	return j.closeFiles()
 }
 

@@ -23,12 +23,16 @@ type Piece struct {
 	Into    []byte
 }
 
-func (p *Piece) end() uint64 { return p.Pos + uint64(len(p.Into)) }
+// link is where a piece lies in its file, and the piece before it in its window.
+type link struct {
+	offset int64
+	before int32
+}
 
 // window is the small pieces that start in one aligned stretch of a segment.
 type window struct {
 	segment  *segment
-	from, to uint64
+	from, to int64
 	// last is the latest of count pieces, each of which is linked to the one before.
 	last, count int32
 }
@@ -36,6 +40,8 @@ type window struct {
 // Read fills the pieces. Those that lie close together share a system call, since one
 // for each small piece would cost more than all the rest of its way to Redis.
 func (j *Journal) Read(pieces ...Piece) error {
+	j.reading.RLock()
+	defer j.reading.RUnlock()
 	windows, links, err := j.windowsOf(pieces)
 	if err != nil {
 		return err
@@ -43,15 +49,15 @@ func (j *Journal) Read(pieces ...Piece) error {
 	buffer, _ := windowBuffers.Get().(*windowBuffer)
 	defer windowBuffers.Put(buffer)
 	for _, w := range windows {
-		dense := w.count > 1 && w.to-w.from <= uint64(w.count)*maxGapBytes
+		dense := w.count > 1 && w.to-w.from <= int64(w.count)*maxGapBytes
 		if dense {
 			err = w.segment.readAt(buffer[:w.to-w.from], w.from)
 		}
-		for i, left := w.last, w.count; left > 0 && err == nil; i, left = links[i], left-1 {
+		for i, left := w.last, w.count; left > 0 && err == nil; i, left = links[i].before, left-1 {
 			if p := &pieces[i]; dense {
-				copy(p.Into, buffer[p.Pos-w.from:])
+				copy(p.Into, buffer[links[i].offset-w.from:])
 			} else {
-				err = w.segment.readAt(p.Into, p.Pos)
+				err = w.segment.readAt(p.Into, links[i].offset)
 			}
 		}
 		if err != nil {
@@ -62,36 +68,41 @@ func (j *Journal) Read(pieces ...Piece) error {
 }
 
 // windowsOf groups pieces, which is several times as fast as sorting them.
-func (j *Journal) windowsOf(pieces []Piece) (windows []window, links []int32, _ error) {
+func (j *Journal) windowsOf(pieces []Piece) (windows []window, links []link, _ error) {
 	type key struct {
 		segment *segment
-		number  uint64
+		number  int64
 	}
-	links, found := make([]int32, len(pieces)), map[key]int{}
+	links, found := make([]link, len(pieces)), map[key]int{}
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	for i := range pieces {
 		p := &pieces[i]
 		s := find(j.segments[p.Journal], p.Pos)
-		if s == nil || p.end() > s.end() {
+		from := int64(-1)
+		if s != nil {
+			from = s.offset(p.Pos)
+		}
+		to := from + int64(len(p.Into))
+		if from < 0 || to > s.size {
 			return nil, nil, fmt.Errorf("journal %016x holds no %d bytes at position %d", uint64(p.Journal), len(p.Into), p.Pos)
 		}
-		k, small := key{s, p.Pos / windowBytes}, len(p.Into) <= maxGapBytes
+		k, small := key{s, from / windowBytes}, len(p.Into) <= maxGapBytes
 		at, known := found[k]
 		if !known || !small {
-			at, windows = len(windows), append(windows, window{segment: s, from: p.Pos})
+			at, windows = len(windows), append(windows, window{segment: s, from: from})
 		}
 		if !known && small {
 			found[k] = at
 		}
 		w := &windows[at]
-		links[i], w.last, w.count = w.last, int32(i), w.count+1
-		w.from, w.to = min(w.from, p.Pos), max(w.to, p.end())
+		links[i], w.last, w.count = link{from, w.last}, int32(i), w.count+1
+		w.from, w.to = min(w.from, from), max(w.to, to)
 	}
 	return windows, links, nil
 }
 
-func (s *segment) readAt(into []byte, pos uint64) error {
-	_, err := s.file.ReadAt(into, int64(pos-s.start))
+func (s *segment) readAt(into []byte, offset int64) error {
+	_, err := s.file.ReadAt(into, offset)
 	return err
 }

@@ -21,8 +21,17 @@ func (j *Journal) recover(recovered recoverFunc) error {
 	if err != nil {
 		return err
 	}
+	if info, err := os.Stat(j.sparePath()); err == nil {
+		j.spare.size = info.Size()
+	}
+	var before *segment
 	for i, s := range found {
-		last := i == len(found)-1 || found[i+1].id != s.id
+		if before != nil && before.id == s.id && s.start < before.until {
+			_ = os.Remove(s.path) // it was thinned; if it stays, the next start tries again
+			continue
+		}
+		before = s
+		last := s.until == 0 && (i == len(found)-1 || found[i+1].id != s.id)
 		if err := j.replay(s, last, recovered); err != nil {
 			return fmt.Errorf("recover the journal file %s: %w", s.path, err)
 		}
@@ -40,11 +49,11 @@ func listSegments(dir string) ([]*segment, error) {
 	var found []*segment
 	began := map[ID]time.Time{}
 	for _, entry := range entries {
-		id, start, ok := parseSegmentName(entry.Name())
+		id, start, until, ok := parseSegmentName(entry.Name())
 		if !ok {
 			continue
 		}
-		s := &segment{id: id, start: start, path: filepath.Join(dir, entry.Name())}
+		s := &segment{id: id, start: start, until: until, path: filepath.Join(dir, entry.Name())}
 		if err := checkVersion(s.path); err != nil {
 			return nil, err
 		}
@@ -58,7 +67,7 @@ func listSegments(dir string) ([]*segment, error) {
 		found = append(found, s)
 	}
 	slices.SortFunc(found, func(a, b *segment) int {
-		return cmp.Or(began[a.id].Compare(began[b.id]), cmp.Compare(a.id, b.id), cmp.Compare(a.start, b.start))
+		return cmp.Or(began[a.id].Compare(began[b.id]), cmp.Compare(a.id, b.id), cmp.Compare(a.start, b.start), cmp.Compare(b.until, a.until))
 	})
 	return found, nil
 }
@@ -72,9 +81,9 @@ func checkVersion(path string) error {
 	if err := errors.Join(err, f.Close()); err != nil {
 		return err
 	}
-	if version, ok := headerVersion(header); ok && version > formatVersion {
+	if version, ok := headerVersion(header); ok && version > thinnedVersion {
 		return fmt.Errorf("the journal file %s was %w (format %d; this one reads %d): start that release again",
-			path, ErrNewerFormat, version, formatVersion)
+			path, ErrNewerFormat, version, thinnedVersion)
 	}
 	return nil
 }
@@ -91,10 +100,16 @@ func (j *Journal) replay(s *segment, last bool, recovered recoverFunc) error {
 	}
 	j.segments[s.id] = append(j.segments[s.id], s)
 	s.holds = 1
-	readable, end, err := scan(data, s.id, s.start, func(pos uint64, payload []byte) error {
+	each := func(pos uint64, payload []byte) error {
 		holds, err := recovered(s.id, pos, payload)
 		s.holds += holds
 		return err
+	}
+	readable, end, err := scan(data, s.id, s.start, func(pos uint64, payload []byte) error {
+		if s.until != 0 {
+			return s.eachEntry(pos, payload, each)
+		}
+		return each(pos, payload)
 	})
 	if err != nil {
 		return err

@@ -149,7 +149,7 @@ func TestANewerFormatIsRefusedBeforeAnythingChanges(t *testing.T) {
 	dir := t.TempDir()
 	data, _ := build(testID, 0, "one")
 	save(t, dir, testID, 0, data[:len(data)-1])
-	newer := save(t, dir, testID+1, 0, appendHeader(nil, formatVersion+1))
+	newer := save(t, dir, testID+1, 0, appendHeader(nil, thinnedVersion+1))
 	_, before := files(t, dir)
 	_, err := Open(dir, Options{}, func(ID, uint64, []byte) (int, error) { return 0, nil })
 	require.ErrorIs(t, err, ErrNewerFormat)

@@ -1,10 +1,12 @@
 package journal
 
 import (
+	"cmp"
 	"io"
 	"os"
 	"slices"
 	"sort"
+	"time"
 )
 
 // file is what the journal needs of an *os.File.
@@ -24,9 +26,35 @@ type segment struct {
 	file  file
 	size  int64 // synced bytes
 	holds int
+
+	// A thinned file stands for the positions up to until, and has only its extents.
+	until   uint64
+	extents []extent
+
+	// What Thin has noted of it.
+	seen, judged     verdict
+	seenAt, failedAt time.Time
 }
 
-func (s *segment) end() uint64 { return s.start + uint64(s.size) }
+// extent is where a record lies in a thinned file.
+type extent struct {
+	pos    uint64
+	offset int64
+}
+
+func (s *segment) end() uint64 { return cmp.Or(s.until, s.start+uint64(s.size)) }
+
+// offset returns where in the file a held position lies, or -1.
+func (s *segment) offset(pos uint64) int64 {
+	if s.until == 0 {
+		return int64(pos - s.start)
+	}
+	i := sort.Search(len(s.extents), func(i int) bool { return s.extents[i].pos > pos })
+	if i == 0 {
+		return -1
+	}
+	return s.extents[i-1].offset + int64(pos-s.extents[i-1].pos)
+}
 
 func (s *segment) contains(pos uint64) bool { return s.start <= pos && pos < s.end() }
 
