@@ -45,6 +45,7 @@ var parts = []part{
 	{"customers", "Many groups", benchCustomers},
 	{"reads", "Reads, small and large", benchReads},
 	{"idle", "Idle series", benchIdle},
+	{"outage", "With Redis down", benchOutage},
 	{"import", "Import", benchImport},
 }
 

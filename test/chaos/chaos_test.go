@@ -12,36 +12,27 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/rollupd/rollupd/sdk/wire"
-	"github.com/rollupd/rollupd/test/harness"
 )
 
 var (
 	faultCount = flag.Int("faults", 40, "faults to inject")
 	seed       = flag.Uint64("seed", 1, "seed of the events and the faults")
+	only       = flag.String("only", "", "inject only the faults whose names match this expression")
 )
 
 // faultsBetweenCalms keeps the faults from simply holding all work up, which
 // would leave them little to interrupt.
 const faultsBetweenCalms = 20
 
-// startNodes starts two that take requests, and one more. With so few ids in Redis,
-// they seal and merge runs all the time.
-func startNodes(s *harness.Stores, maxIDs string) []*harness.Node {
-	start := func(flags ...string) *harness.Node { return s.Start(append(flags, "--max-ids", maxIDs)...) }
-	return []*harness.Node{start(), start("--role", "api", "--min-workers", "2"), start("--role", "worker,reconciler")}
-}
-
 func TestEveryAcceptedEventCountsOnceUnderFaults(t *testing.T) {
-	s := harness.Breakable(t)
 	t.Logf("seed %d", *seed)
-	redisProxy, sqlProxy := s.ProxyRedis(), s.ProxySQL()
-	nodes := startNodes(s, "32")
-	api := nodes[0]
+	s := startSite(t, "32")
+	nodes, api := s.nodes, s.nodes[0]
 
 	load := startLoad(t, nodes[:2], *seed)
 	moving := &flood{signCode: "moving repeats", size: 20, moves: true, random: rand.New(rand.NewPCG(*seed, 300))}
 	load.every(250*time.Millisecond, func() error { return moving.burst(load) })
-	storm := newStorm(t, s, nodes, redisProxy, sqlProxy, rand.New(rand.NewPCG(*seed, 0)))
+	storm := newStorm(t, s, rand.New(rand.NewPCG(*seed, 0)))
 	for i := 1; i <= *faultCount; i++ {
 		storm.strike()
 		if i%faultsBetweenCalms == 0 || i == *faultCount {
@@ -69,6 +60,7 @@ func TestEveryAcceptedEventCountsOnceUnderFaults(t *testing.T) {
 	}
 	moving.verify(t, api)
 	api.RequireCleanAudit()
-	assert.Empty(t, api.AwaitStatus("drained", func(s wire.Status) bool { return s.Drained }).Problems)
-	t.Logf("%d events are each counted once after %d faults: %v", counted, *faultCount, storm.struck)
+	// A journal that has refused a request is named for a few seconds more.
+	api.AwaitStatus("drained, with no problem", func(s wire.Status) bool { return s.Drained && len(s.Problems) == 0 })
+	t.Logf("%d events are each counted once after %d faults: %v, %v", counted, *faultCount, storm.struck, s.detours())
 }

@@ -58,9 +58,8 @@ func (f *flood) burst(l *load) error {
 }
 
 func TestEveryEventOfAFloodCountsOnceUnderFaults(t *testing.T) {
-	s := harness.Breakable(t)
-	redisProxy, sqlProxy := s.ProxyRedis(), s.ProxySQL()
-	nodes := startNodes(s, "16000")
+	s := startSite(t, "16000")
+	nodes := s.nodes
 	api, load := nodes[0], newLoad(t, nodes[:2])
 	floods := []*flood{{signCode: "plain", definition: `{}`, moves: true}, {signCode: "grouped", definition: `{"groupBy": ["shop"], "dedupWindow": "5s"}`}}
 	for i, f := range floods {
@@ -68,7 +67,7 @@ func TestEveryEventOfAFloodCountsOnceUnderFaults(t *testing.T) {
 		api.Define(f.signCode, f.definition)
 		load.every(time.Second, func() error { return f.burst(load) })
 	}
-	storm := newStorm(t, s, nodes, redisProxy, sqlProxy, rand.New(rand.NewPCG(*seed, 1)))
+	storm := newStorm(t, s, rand.New(rand.NewPCG(*seed, 1)))
 	faults := max(*faultCount/4, 1)
 	for i := 1; i <= faults; i++ {
 		storm.strike()
@@ -85,7 +84,7 @@ func TestEveryEventOfAFloodCountsOnceUnderFaults(t *testing.T) {
 	}
 	for _, f := range floods {
 		f.verify(t, api)
-		t.Logf("%d events of %s are each counted once after %d faults: %v", f.sent, f.signCode, faults, storm.struck)
+		t.Logf("%d events of %s are each counted once after %d faults: %v, %v", f.sent, f.signCode, faults, storm.struck, s.detours())
 	}
 	api.RequireCleanAudit()
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -14,6 +15,12 @@ import (
 
 	"github.com/rollupd/rollupd/test/harness"
 	"github.com/rollupd/rollupd/test/testenv"
+)
+
+// A fault with this at the end of its name lasts until nodes have given up on Redis.
+const (
+	long       = "for long"
+	longOutage = 4 * time.Second
 )
 
 // fault breaks one target for a while.
@@ -31,18 +38,20 @@ type outage struct {
 
 // storm injects faults, several at a time but one to each target.
 type storm struct {
-	t         *testing.T
-	random    *rand.Rand
-	redis     *testenv.Redis
-	faults    []fault
+	t      *testing.T
+	random *rand.Rand
+	redis  *testenv.Redis
+	faults []fault
+	// deck has the faults that have not struck since it was last shuffled.
+	deck      []fault
 	outages   []outage
 	snapshots [][]byte
 	struck    map[string]int
 	history   []string
 }
 
-func newStorm(t *testing.T, stores *harness.Stores, nodes []*harness.Node, redisProxy, sqlProxy *harness.Proxy, random *rand.Rand) *storm {
-	redis, mysql := stores.RedisServer, stores.MySQLServer
+func newStorm(t *testing.T, site *site, random *rand.Rand) *storm {
+	redis, database := site.RedisServer, site.database
 	s := &storm{t: t, random: random, redis: redis, struck: map[string]int{}, snapshots: [][]byte{redis.Snapshot()}}
 	t.Cleanup(func() {
 		if t.Failed() {
@@ -52,6 +61,19 @@ func newStorm(t *testing.T, stores *harness.Stores, nodes []*harness.Node, redis
 
 	limitMemory := func(bytes int) func() { return func() { redis.Do("CONFIG", "SET", "maxmemory", bytes) } }
 	rollBack := func() { redis.Rollback(s.snapshots[random.IntN(len(s.snapshots))]) }
+	onPrimary := func(do func(*testenv.MySQL)) func() { return func() { do(database.Primary) } }
+	readOnly := func(on bool) func() { return func() { database.Primary.SetReadOnly(on) } }
+	cutOffSome := func() {
+		links := site.ownLinks
+		for _, i := range random.Perm(len(links))[:1+random.IntN(len(links)-1)] {
+			links[i].Sever()
+		}
+	}
+	mendOwnLinks := func() {
+		for _, link := range site.ownLinks {
+			link.Mend()
+		}
+	}
 	s.faults = []fault{
 		{"restart Redis", "redis", redis.Stop, redis.Start},
 		{"wipe Redis", "redis", redis.Kill, redis.Wipe},
@@ -60,17 +82,22 @@ func newStorm(t *testing.T, stores *harness.Stores, nodes []*harness.Node, redis
 		{"roll Redis back after an outage", "redis", redis.Kill, rollBack},
 		{"pause Redis", "redis", redis.Pause, redis.Resume},
 		{"starve Redis", "redis", limitMemory(1), limitMemory(0)},
-		{"kill the database", "sql", mysql.Kill, mysql.Start},
-		{"pause the database", "sql", mysql.Pause, mysql.Resume},
+		{"restart Redis " + long, "redis", redis.Stop, redis.Start},
+		{"wipe Redis or roll it back " + long, "redis", redis.Kill, func() { []func(){redis.Wipe, rollBack}[random.IntN(2)]() }},
+		{"cut some nodes off from Redis " + long, "own links", cutOffSome, mendOwnLinks},
+		{"kill the database", "sql", onPrimary((*testenv.MySQL).Kill), onPrimary((*testenv.MySQL).Start)},
+		{"pause the database", "sql", onPrimary((*testenv.MySQL).Pause), onPrimary((*testenv.MySQL).Resume)},
+		{"make the database read-only", "sql", readOnly(true), readOnly(false)},
+		{"switch the database over", "sql", database.Switchover, database.CatchUp},
 	}
-	for store, proxy := range []*harness.Proxy{redisProxy, sqlProxy} {
+	for store, proxy := range []*harness.Proxy{site.redisLink, site.sqlLink} {
 		link := []string{"Redis", "the database"}[store]
 		cutSome := func() { proxy.CutWhen(func([]byte) bool { return rand.IntN(15) == 0 }) }
 		s.faults = append(s.faults,
 			fault{"drop the replies of " + link, "link to " + link, proxy.DropReplies, proxy.Mend},
 			fault{"cut connections to " + link + " after a write", "link to " + link, cutSome, proxy.Mend})
 	}
-	for i, n := range nodes {
+	for i, n := range site.nodes {
 		target := fmt.Sprint("node ", i)
 		signal := func(sig syscall.Signal) func() {
 			return func() {
@@ -86,7 +113,13 @@ func newStorm(t *testing.T, stores *harness.Stores, nodes []*harness.Node, redis
 			fault{"kill a node", target, signal(syscall.SIGKILL), relaunch},
 			fault{"stop a node", target, signal(syscall.SIGTERM), relaunch},
 			fault{"pause a node", target, signal(syscall.SIGSTOP), n.Resume})
+		if harness.CanFillDisk() {
+			s.faults = append(s.faults, fault{"fill the disk of a node", target, n.FillDisk, n.FreeDisk})
+		}
 	}
+	chosen := regexp.MustCompile(*only)
+	s.faults = slices.DeleteFunc(s.faults, func(f fault) bool { return !chosen.MatchString(f.name) })
+	require.NotEmpty(t, s.faults, "-only matches no fault")
 	return s
 }
 
@@ -99,8 +132,7 @@ func (s *storm) strike() {
 			s.snapshots = slices.Delete(s.snapshots, 1, 2)
 		}
 	}
-	open := slices.DeleteFunc(slices.Clone(s.faults), func(f fault) bool { return s.broken(f.target) })
-	f := open[s.random.IntN(len(open))]
+	f := s.draw()
 	s.note("begin", f)
 	f.begin()
 	s.struck[f.name]++
@@ -109,11 +141,33 @@ func (s *storm) strike() {
 	if len(s.outages) >= 3 {
 		turns = 1
 	}
+	if strings.HasSuffix(f.name, long) {
+		// The next faults then strike nodes that count without Redis.
+		time.Sleep(longOutage)
+		turns = max(turns, 3)
+	}
 	s.outages = append(s.outages, outage{f, turns})
 
 	s.linger()
 	s.mend(1)
 	s.linger()
+}
+
+// draw takes a fault whose target is whole. Even a short run so meets every fault.
+func (s *storm) draw() fault {
+	whole := func(f fault) bool { return !s.broken(f.target) }
+	if !slices.ContainsFunc(s.faults, whole) {
+		s.calm()
+	}
+	if !slices.ContainsFunc(s.deck, whole) {
+		shuffled := slices.Clone(s.faults)
+		s.random.Shuffle(len(shuffled), func(i, j int) { shuffled[i], shuffled[j] = shuffled[j], shuffled[i] })
+		s.deck = append(s.deck, shuffled...)
+	}
+	at := slices.IndexFunc(s.deck, whole)
+	f := s.deck[at]
+	s.deck = slices.Delete(s.deck, at, at+1)
+	return f
 }
 
 // calm ends every fault.

@@ -27,10 +27,10 @@ func (s *Stores) ProxyRedis() *Proxy {
 	return newProxy(s.t, s.RedisServer.Addr, &s.RedisURL)
 }
 
-// ProxySQL sends nodes that start from now on to MySQLServer through a proxy.
+// ProxySQL sends nodes that start from now on to the database through a proxy.
 func (s *Stores) ProxySQL() *Proxy {
 	s.t.Helper()
-	return newProxy(s.t, s.MySQLServer.Addr, &s.DSN)
+	return newProxy(s.t, s.sqlAddr, &s.DSN)
 }
 
 // ProxyRedisFor sends only one node to Redis through a proxy of its own, from its next start.

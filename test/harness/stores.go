@@ -33,6 +33,7 @@ type Stores struct {
 	MySQLServer *testenv.MySQL
 
 	t       T
+	sqlAddr string
 	dataDir string // the embedded set-up's one data folder
 }
 
@@ -80,7 +81,7 @@ func Breakable(t T) *Stores {
 
 // On is a set-up on any Redis, such as a cluster, and any database.
 func On(t T, redisURL string, client redis.UniversalClient, db *testenv.Database) *Stores {
-	return &Stores{t: t, RedisURL: redisURL, Redis: client, DSN: db.DSN, SQL: db.DB}
+	return &Stores{t: t, RedisURL: redisURL, Redis: client, DSN: db.DSN, SQL: db.DB, sqlAddr: db.Addr}
 }
 
 func onServer(t T, server *testenv.Redis, db *testenv.Database) *Stores {
