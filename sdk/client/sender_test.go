@@ -166,3 +166,24 @@ func TestSenderHandsFailuresToOnFailure(t *testing.T) {
 		assert.Equal(t, 2, failed)
 	})
 }
+
+func TestSenderThatWaitsForSQLSendsAgainUntilTheEventsAreSaved(t *testing.T) {
+	const rejected = `"rejected":[{"index":1,"error":"no"}]`
+	synctest.Test(t, func(t *testing.T) {
+		f := &fakeServer{reply: func(try, events int) (int, string, string) {
+			switch try {
+			case 2:
+				return http.StatusUnprocessableEntity, "", `{"accepted":1,` + rejected + `}`
+			case 3:
+				return http.StatusUnprocessableEntity, "", `{"accepted":1,"saved":true,` + rejected + `}`
+			}
+			return accept(try, events)
+		}}
+		assert.Equal(t, []string{"1"}, unsentValues(t, f.sender(t, client.SenderConfig{WaitSaved: true}, 2).Close(t.Context())))
+		assert.Len(t, f.bodies, 3)
+
+		err := f.sender(t, client.SenderConfig{WaitSaved: true, RetryFor: time.Minute}, 2).Close(t.Context())
+		require.ErrorIs(t, err, client.ErrNotSaved)
+		assert.Equal(t, []string{"0", "1"}, unsentValues(t, err))
+	})
+}

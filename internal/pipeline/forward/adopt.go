@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/rollupd/rollupd/internal/base/outage"
 	"github.com/rollupd/rollupd/internal/core/codec"
 	"github.com/rollupd/rollupd/internal/core/series"
 	"github.com/rollupd/rollupd/internal/store/redis"
@@ -23,7 +24,7 @@ func (f *Forwarder) adopt(ctx context.Context) error {
 		for i, q := range queues {
 			probes[i].SignCode = q.signCode
 		}
-		if err := f.Redis.Probe(ctx, probes); err != nil {
+		if err := f.Redis.Probe(ctx, probes); outage.IsOutage(err) {
 			return err
 		}
 		f.mu.Lock()
@@ -35,7 +36,8 @@ func (f *Forwarder) adopt(ctx context.Context) error {
 		err := f.Redis.EachInTails(ctx, tails, mostAdopted, func(i int, id series.StreamID, entry redis.Entry) {
 			f.adoptEntry(queues[i], id, entry)
 		})
-		if err != nil {
+		// After any other fault, a stream only gets some parcels twice.
+		if outage.IsOutage(err) {
 			return err
 		}
 		f.recovered = slices.Delete(f.recovered, 0, len(queues))

@@ -77,7 +77,7 @@ func (f *Forwarder) probe(ctx context.Context, queues []*queue) error {
 	}
 	f.mu.Unlock()
 	asked, _ := f.route() // a store that is down fails the call
-	if err := asked.Probe(ctx, probes); err != nil {
+	if err := redis.Unanswered(probes, asked.Probe(ctx, probes)); err != nil {
 		return err
 	}
 	f.mu.Lock()
@@ -87,7 +87,7 @@ func (f *Forwarder) probe(ctx context.Context, queues []*queue) error {
 	}
 	for i, q := range queues {
 		// A queue that has moved meanwhile knows better than this answer.
-		if q.counted == counted[i] && len(q.chunks) > 0 {
+		if probes[i].Err == nil && q.counted == counted[i] && len(q.chunks) > 0 {
 			f.judge(q, probes[i])
 		}
 	}

@@ -26,7 +26,8 @@ const (
 	// So much is read from SQL at once.
 	tripBytes   = 4 << 20
 	tripParcels = 256
-	// An entry that is not saved after this long is looked for in its stream.
+	// An entry that is not saved after this long is looked for in its stream, and one
+	// that was refused is tried again.
 	stalled = 2 * time.Second
 )
 
@@ -48,6 +49,8 @@ type Relay struct {
 	Config
 	// flights has the parcels that are in a stream.
 	flights map[sqlstore.Parcel]flight
+	// refusals has the series whose streams have just refused a parcel.
+	refusals map[string]refusal
 	// troubled has the series that the status names.
 	troubled map[string]bool
 }
@@ -57,9 +60,14 @@ type flight struct {
 	checkedAt time.Time
 }
 
+type refusal struct {
+	at    time.Time
+	cause error
+}
+
 // New returns a relay.
 func New(config Config) *Relay {
-	return &Relay{Config: config, flights: map[sqlstore.Parcel]flight{}, troubled: map[string]bool{}}
+	return &Relay{Config: config, flights: map[sqlstore.Parcel]flight{}, refusals: map[string]refusal{}, troubled: map[string]bool{}}
 }
 
 // Run relays until ctx ends, whenever turn says that it is this node's. busy means that
@@ -166,6 +174,7 @@ func (r *Relay) feed(ctx context.Context, open []sqlstore.Parcel, troubles map[s
 	if err := r.forgetLost(ctx, open); err != nil {
 		return err
 	}
+	maps.DeleteFunc(r.refusals, func(_ string, last refusal) bool { return r.Now().Sub(last.at) >= stalled })
 	room, served := flyingBytes, map[string]bool{}
 	for p := range r.flights {
 		room, served[p.SignCode] = room-p.Bytes, true
@@ -173,6 +182,10 @@ func (r *Relay) feed(ctx context.Context, open []sqlstore.Parcel, troubles map[s
 	var trip []sqlstore.Parcel
 	var bytes int
 	for _, p := range open {
+		if last, refused := r.refusals[p.SignCode]; refused {
+			troubles[p.SignCode] = last.cause
+			continue
+		}
 		if _, flying := r.flights[p]; flying || room <= 0 && served[p.SignCode] || room <= -flyingBytes {
 			continue
 		}
@@ -206,6 +219,7 @@ func (r *Relay) add(ctx context.Context, trip []sqlstore.Parcel, troubles map[st
 	for i, a := range additions {
 		if a.Err != nil {
 			troubles[a.SignCode] = r.Scripts.ExplainAdd(a)
+			r.refusals[a.SignCode] = refusal{r.Now(), troubles[a.SignCode]}
 			continue
 		}
 		r.flights[trip[i]] = flight{entry: a.ID, checkedAt: r.Now()}
@@ -226,11 +240,11 @@ func (r *Relay) forgetLost(ctx context.Context, open []sqlstore.Parcel) error {
 		for i, p := range some {
 			probes[i] = redis.Probe{SignCode: p.SignCode, Entry: r.flights[p].entry}
 		}
-		if err := r.Scripts.Probe(ctx, probes); err != nil {
+		if err := redis.Unanswered(probes, r.Scripts.Probe(ctx, probes)); err != nil {
 			return err
 		}
 		for i, p := range some {
-			if probes[i].Waits() || probes[i].Mark(p.Journal).Pos >= p.Last {
+			if probes[i].Err != nil || probes[i].Waits() || probes[i].Mark(p.Journal).Pos >= p.Last {
 				r.flights[p] = flight{entry: probes[i].Entry, checkedAt: r.Now()}
 			} else {
 				delete(r.flights, p)

@@ -30,6 +30,15 @@ func (p *Probe) Cursor() series.StreamID {
 // Waits says whether the entry is in the stream, ahead of the cursor.
 func (p *Probe) Waits() bool { return p.HasEntry && p.Entry.Compare(p.Cursor()) > 0 }
 
+// Unanswered returns the error of a call of Probe, unless that is only of some series,
+// whose own Err then says so.
+func Unanswered(probes []Probe, err error) error {
+	if slices.ContainsFunc(probes, func(p Probe) bool { return p.Err != nil }) {
+		return nil
+	}
+	return err
+}
+
 // IsFull says whether a write was refused for lack of memory.
 func IsFull(err error) bool { return hasPrefix(err, "OOM ") }
 
