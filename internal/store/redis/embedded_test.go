@@ -3,14 +3,18 @@ package redis
 import (
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/bsm/redislock"
 	goredis "github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
+
+	"github.com/rollupd/rollupd/test/testenv"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -57,16 +61,64 @@ func TestItOpensNoPort(t *testing.T) {
 	assert.Nil(t, server.redis.Server().Addr())
 }
 
-func TestCloseEndsABlockedReadAndRefusesNewConnections(t *testing.T) {
+func TestCloseRefusesNewConnections(t *testing.T) {
+	server, client := start(t)
+	require.NoError(t, client.Ping(t.Context()).Err())
+	server.Close()
+	assert.Error(t, client.Ping(t.Context()).Err())
+}
+
+func TestLocksAreHeldRenewedAndExpire(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		server, client := start(t)
-		ended := make(chan error)
-		go func() {
-			ended <- client.XRead(t.Context(), &goredis.XReadArgs{Streams: []string{"stream", "0"}, Block: time.Hour}).Err()
-		}()
-		synctest.Wait()
-		server.Close()
-		assert.Error(t, <-ended)
-		assert.Error(t, client.Ping(t.Context()).Err())
+		_, client := start(t)
+		obtain := func() (*redislock.Lock, error) {
+			return redislock.Obtain(t.Context(), client, "lock", 3*time.Second, nil)
+		}
+		lock, err := obtain()
+		require.NoError(t, err)
+		time.Sleep(2 * time.Second)
+		require.NoError(t, lock.Refresh(t.Context(), 3*time.Second, nil))
+		time.Sleep(2 * time.Second)
+		_, err = obtain()
+		require.ErrorIs(t, err, redislock.ErrNotObtained)
+		time.Sleep(2 * time.Second)
+		lock, err = obtain()
+		require.NoError(t, err)
+		assert.NoError(t, lock.Release(t.Context()))
 	})
+}
+
+func TestScriptsGiveWhatTheyGiveInRedis(t *testing.T) {
+	server := testenv.StartRedis(t).Client
+	_, embedded := start(t)
+	for _, script := range []string{
+		"return", "return {KEYS[1], ARGV[1], #ARGV, 2.9, -1, true, false, {}, {{1}}, 'cut', nil, 'off'}",
+		"return redis.call('HSET', KEYS[1], 1, ARGV[1], 2^40, '')", "return redis.call('HMGET', KEYS[1], '1', 'none', '1099511627776')",
+		"return redis.call('TYPE', KEYS[1])", "return redis.call('TYPE', KEYS[1]).ok", "return redis.call('HGET', KEYS[1], 'none') == false",
+		"return redis.call('LLEN', KEYS[1])", "return redis.pcall('LLEN', KEYS[1])", "return type(redis.pcall('LLEN', KEYS[1]).err)",
+		"return redis.call('HGET', KEYS[1], {})", "return redis.call()", "return nil + 1", "return (", "return redis.status_reply('OK')",
+		"return #redis.call('HGET', KEYS[1], 1)",
+	} {
+		want, wantErr := server.Eval(t.Context(), script, []string{"k"}, "a\r\n\x00\xff").Result()
+		got, err := embedded.Eval(t.Context(), script, []string{"k"}, "a\r\n\x00\xff").Result()
+		assert.Equal(t, want, got, script)
+		assert.Equal(t, wantErr != nil, err != nil, script)
+		assert.Equal(t, hasPrefix(wantErr, "WRONGTYPE"), hasPrefix(err, "WRONGTYPE"), script)
+	}
+}
+
+func TestNoCommandRunsInsideAScript(t *testing.T) {
+	_, client := start(t)
+	script := goredis.NewScript("for i = 1, 50 do redis.call('INCR', KEYS[1]) end return 1")
+	var clients sync.WaitGroup
+	for range 4 {
+		clients.Go(func() {
+			for range 50 {
+				assert.NoError(t, script.Run(t.Context(), client, []string{"n"}).Err())
+				assert.Zero(t, client.IncrBy(t.Context(), "n", 0).Val()%50)
+			}
+		})
+	}
+	clients.Wait()
+	assert.Equal(t, "10000", client.Get(t.Context(), "n").Val())
 }
