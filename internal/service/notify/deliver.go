@@ -35,7 +35,7 @@ func (s *Service) startSenders(ctx context.Context) error {
 		if _, running := s.sending.LoadOrStore(hook.ID, true); !running {
 			s.senders.Go(func() {
 				defer s.sending.Delete(hook.ID)
-				s.report(ctx, "cannot work through the outbox", s.sendDue(ctx, hook))
+				s.Troubles.Note(ctx, "work through the outbox", "", s.sendDue(ctx, hook))
 			})
 		}
 	}
@@ -45,6 +45,12 @@ func (s *Service) startSenders(ctx context.Context) error {
 func (s *Service) sendDue(ctx context.Context, hook wire.Webhook) error {
 	for {
 		now := s.Now()
+		switch until, err := readHold(ctx, s.DB, hook.ID); {
+		case err != nil:
+			return err
+		case until > now.UnixMilli():
+			return s.holdDue(ctx, hook, until, now.UnixMilli())
+		}
 		due, err := readDeliveries(ctx, s.DB, "WHERE webhook_id = ? AND due_at <= ? ORDER BY due_at, seq LIMIT 1", hook.ID, now.UnixMilli())
 		if err != nil || len(due) == 0 {
 			return err
@@ -67,17 +73,29 @@ func (s *Service) sendDue(ctx context.Context, hook wire.Webhook) error {
 	}
 }
 
+// holdDue puts off what is due, at no cost to its attempts, or fails it if the receiver
+// is gone. It leaves all as it is if a retry has just ended the hold.
+func (s *Service) holdDue(ctx context.Context, hook wire.Webhook, until, now int64) error {
+	set, args := "due_at = ?", []any{until}
+	if until == forGood {
+		set, args = "state = ?, due_at = NULL, changed_at = ?, last_error = ?", []any{failed, now, []byte(goneText)}
+	}
+	_, err := s.DB.Exec(ctx, "UPDATE deliveries SET "+set+" WHERE webhook_id = ? AND due_at <= ? "+
+		"AND EXISTS (SELECT 1 FROM webhook_failures f WHERE f.webhook_id = ? AND held_until = ?)", append(args, hook.ID, now, hook.ID, until)...)
+	return err
+}
+
 func (s *Service) recordAttempt(ctx context.Context, hook wire.Webhook, delivery wire.Delivery, outcome error) error {
-	now := s.Now()
+	now, until, stopped := s.Now(), heldUntil(outcome), ctx.Err() != nil
 	state, lastError := pending, ""
 	var due *int64
 	switch {
 	case outcome == nil:
 		state = delivered
-	case ctx.Err() != nil:
+	case stopped:
 		due, lastError = new(now.UnixMilli()), "the node stopped during the attempt"
-	case delivery.Attempts <= len(retryStages):
-		due, lastError = new(now.Add(retryStages[delivery.Attempts-1]).UnixMilli()), outcome.Error()
+	case delivery.Attempts <= len(retryStages) && until != forGood:
+		due, lastError = new(max(now.Add(retryStages[delivery.Attempts-1]).UnixMilli(), until)), outcome.Error()
 	default:
 		state, lastError = failed, outcome.Error()
 		s.Log.Warn("a notification could not be delivered", "webhook", hook.ID, "delivery", delivery.ID, "error", outcome)
@@ -85,7 +103,16 @@ func (s *Service) recordAttempt(ctx context.Context, hook wire.Webhook, delivery
 	const longestError = 500
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), recordTimeout)
 	defer cancel()
-	_, err := s.DB.Exec(ctx, "UPDATE deliveries SET state = ?, due_at = ?, changed_at = ?, last_error = ? WHERE id = ? AND attempts = ?",
-		state, due, now.UnixMilli(), []byte(lastError)[:min(len(lastError), longestError)], delivery.ID, delivery.Attempts)
-	return err
+	cause := []byte(lastError)[:min(len(lastError), longestError)]
+	return s.DB.Write(ctx, func(tx *sqldb.Tx) error {
+		recorded, err := sqldb.Changed(ctx, tx, "UPDATE deliveries SET state = ?, due_at = ?, changed_at = ?, last_error = ? WHERE id = ? AND attempts = ?",
+			state, due, now.UnixMilli(), cause, delivery.ID, delivery.Attempts)
+		switch {
+		case err != nil || recorded == 0 || outcome != nil && stopped:
+			return err
+		case outcome == nil:
+			return forgetFailures(ctx, tx, hook.ID)
+		}
+		return recordFailure(ctx, tx, hook.ID, now.UnixMilli(), until, cause)
+	})
 }

@@ -41,6 +41,8 @@ type receiver struct {
 	answer chan int
 	// location is sent with every answer. Set it before the first request.
 	location string
+	// retryAfter, once set, is sent with every answer.
+	retryAfter atomic.Pointer[string]
 }
 
 func newReceiver(t *testing.T) *receiver {
@@ -58,6 +60,9 @@ func newReceiver(t *testing.T) *receiver {
 			}
 		}
 		w.Header().Set("Location", r.location)
+		if wait := r.retryAfter.Load(); wait != nil {
+			w.Header().Set("Retry-After", *wait)
+		}
 		w.WriteHeader(status)
 	}))
 	t.Cleanup(r.Close)

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/rollupd/rollupd/internal/base/fault"
+	"github.com/rollupd/rollupd/internal/base/outage"
 	"github.com/rollupd/rollupd/internal/base/pace"
 	"github.com/rollupd/rollupd/internal/store/sql/sqldb"
 )
@@ -39,6 +40,8 @@ const (
 type Config struct {
 	DB  *sqldb.DB
 	Log *slog.Logger
+	// Troubles, if nil, are only logged.
+	Troubles *outage.Troubles
 	pace.Clock
 }
 
@@ -59,6 +62,9 @@ type Service struct {
 
 // New returns a Service. Nothing is delivered unless some node calls Run.
 func New(cfg Config) *Service {
+	if cfg.Troubles == nil {
+		cfg.Troubles = outage.NewTroubles(cfg.Log)
+	}
 	return &Service{Config: cfg, client: newClient(checkAddress)}
 }
 
@@ -80,21 +86,24 @@ func (s *Service) Run(ctx context.Context) {
 }
 
 func (s *Service) tick(ctx context.Context) {
-	s.report(ctx, "cannot read the alerts", s.refresh(ctx))
-	if list := s.watched.Load(); list == nil || list.anyAlert {
-		s.report(ctx, "cannot check for silent series", s.fireSilent(ctx))
-		s.report(ctx, "cannot check finished buckets", s.fireFinished(ctx))
+	try := func(work string, do func(context.Context) error) {
+		if s.Troubles.Due(work, "") {
+			s.Troubles.Note(ctx, work, "", do(ctx))
+		}
 	}
-	s.report(ctx, "cannot read the outbox", s.startSenders(ctx))
-	s.report(ctx, "cannot prune old deliveries", s.prune(ctx))
-}
-
-// report logs a background error, unless it is a shutdown or an outage, which
-// the breaker logs once.
-func (s *Service) report(ctx context.Context, message string, err error) {
-	if err != nil && ctx.Err() == nil && fault.KindOf(err) != fault.Unavailable {
-		s.Log.Error(message, "error", err)
+	try("read the alerts", s.refresh)
+	list := s.watched.Load()
+	withAlerts := func(do func(context.Context) error) func(context.Context) error {
+		if list == nil || list.anyAlert {
+			return do
+		}
+		return func(context.Context) error { return nil }
 	}
+	try("check for silent series", withAlerts(s.fireSilent))
+	try("check finished buckets", withAlerts(s.fireFinished))
+	try("read the outbox", s.startSenders)
+	try("prune old deliveries", s.prune)
+	s.Troubles.Note(ctx, "deliver to webhooks", "", s.checkWebhooks(ctx))
 }
 
 // makeRoom refuses a row past the table's limit. It holds the table's stamp,

@@ -105,7 +105,7 @@ func (s *Service) Deliveries(ctx context.Context, webhookID string, query Delive
 	return readDeliveries(ctx, s.DB, clauses+" ORDER BY seq DESC LIMIT ?", append(args, query.Limit)...)
 }
 
-// Retry makes a delivery due now, whatever its state.
+// Retry makes a delivery due now, whatever its state, and ends any hold on its webhook.
 func (s *Service) Retry(ctx context.Context, webhookID, id string) (wire.Delivery, error) {
 	var found []wire.Delivery
 	err := s.DB.Write(ctx, func(tx *sqldb.Tx) (err error) {
@@ -115,6 +115,10 @@ func (s *Service) Retry(ctx context.Context, webhookID, id string) (wire.Deliver
 			return err
 		}
 		found, err = readDeliveries(ctx, tx, "WHERE id = ? AND webhook_id = ?", id, webhookID)
+		if err != nil || len(found) == 0 {
+			return err
+		}
+		_, err = tx.Exec(ctx, "UPDATE webhook_failures SET held_until = 0 WHERE webhook_id = ?", webhookID)
 		return err
 	})
 	if err != nil {

@@ -59,7 +59,7 @@ func (s *Service) post(ctx context.Context, hook wire.Webhook, delivery wire.Del
 	case 3:
 		return fmt.Errorf("the receiver answered %d, and redirects are not followed; register the final address", reply.StatusCode)
 	}
-	return fmt.Errorf("the receiver answered %d", reply.StatusCode)
+	return refusal(reply, s.Now())
 }
 
 func withoutURL(err error) error {

@@ -81,7 +81,10 @@ func (s *Service) DeleteWebhook(ctx context.Context, id string) error {
 			return errNoSuchWebhook
 		}
 		_, err = tx.Exec(ctx, "DELETE FROM deliveries WHERE webhook_id = ?", id)
-		return err
+		if err != nil {
+			return err
+		}
+		return forgetFailures(ctx, tx, id)
 	})
 }
 

@@ -1,0 +1,8 @@
+-- +goose Up
+-- A webhook has a row here from a failed attempt until its next success.
+CREATE TABLE IF NOT EXISTS webhook_failures (
+    webhook_id TEXT    NOT NULL PRIMARY KEY,
+    since      INTEGER NOT NULL,
+    held_until INTEGER NOT NULL, -- nothing is sent before; the largest value after a 410
+    last_error BLOB    NOT NULL
+);
