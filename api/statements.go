@@ -31,10 +31,18 @@ func (h statementHandlers) issue(c *gin.Context) error {
 		return err
 	}
 	issued, created, err := h.statements.Issue(c.Request.Context(), signCode(c), request.Period)
-	if created {
-		return reply(c, http.StatusCreated, issued, err)
+	if err != nil {
+		return err
 	}
-	return reply(c, http.StatusOK, issued, err)
+	if created {
+		c.Status(http.StatusCreated)
+	}
+	return sendStatement(c, issued)
+}
+
+func sendStatement(c *gin.Context, issued *statement.Statement) error {
+	c.Header("Content-Type", "application/json; charset=utf-8")
+	return issued.WriteJSON(c.Writer)
 }
 
 func (h statementHandlers) list(c *gin.Context) error {
@@ -48,10 +56,13 @@ func (h statementHandlers) get(c *gin.Context) error {
 		return fault.Field("format", "%.40q is not a format of statements; use json or csv", format)
 	}
 	issued, err := h.statements.Get(c.Request.Context(), signCode(c), c.Param("period"))
-	if err != nil || format == "json" {
-		return reply(c, http.StatusOK, issued, err)
+	if err != nil {
+		return err
+	}
+	if format == "json" {
+		return sendStatement(c, issued)
 	}
 	c.Header("Content-Type", export.ContentType(format))
-	c.Header("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": "statement-" + issued.Period + ".csv"}))
-	return export.Statement(c.Writer, issued)
+	c.Header("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": "statement-" + issued.Head.Period + ".csv"}))
+	return export.Statement(c.Writer, issued.Head, issued.Fields, issued.Lines.All(), issued.Adjustments.All())
 }

@@ -17,7 +17,7 @@ const (
 // audit runs the scheduled audit when its time has come since the last one began.
 // That also makes up for a night when no reconciler ran.
 func (r *Reconciler) audit(ctx context.Context) {
-	if time.Now().Before(r.nextAudit) || !r.storesUp() {
+	if time.Now().Before(r.nextAudit) {
 		return
 	}
 	r.locked(ctx, "audit", func() {
@@ -50,7 +50,7 @@ func (r *Reconciler) runAudit(ctx context.Context) error {
 func (r *Reconciler) rebuild(ctx context.Context) {
 	for _, signCode := range r.Catalog.Rebuilding() {
 		defined, _ := r.Catalog.Lookup(signCode)
-		if defined.Next == nil && time.Since(r.refoldFailed[signCode]) < refoldRetry {
+		if defined.Next == nil && time.Since(r.refoldFailed[signCode]) < refoldRetry || !r.Troubles.Due("rebuild", signCode) {
 			continue
 		}
 		r.locked(ctx, "rebuild:"+signCode, func() {

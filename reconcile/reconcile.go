@@ -6,6 +6,9 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
+	"strings"
+	"sync"
 	"time"
 
 	"github.com/bsm/redislock"
@@ -39,6 +42,7 @@ type Reconciler struct {
 	locks *redislock.Client
 	saves
 	seals
+	groups
 	swept swept
 	// loose has the series whose ledgers are worth merging.
 	loose        watch.Set
@@ -49,6 +53,10 @@ type Reconciler struct {
 // ParseSchedule reads a cron expression. It is in UTC unless it starts with
 // CRON_TZ=, so that no clock change skips or repeats a run.
 func ParseSchedule(expression string) (cron.Schedule, error) {
+	if !strings.Contains(expression, " ") && !strings.HasPrefix(expression, "@") {
+		// The parser panics on a zone with nothing after it.
+		return nil, errors.New("it needs five fields")
+	}
 	schedule, err := cron.ParseStandard(expression)
 	if spec, isSpec := schedule.(*cron.SpecSchedule); isSpec && spec.Location == time.Local {
 		spec.Location = time.UTC
@@ -62,32 +70,42 @@ func ParseSchedule(expression string) (cron.Schedule, error) {
 // New returns a reconciler that gathers hints from now on.
 func New(config Config) *Reconciler {
 	r := &Reconciler{Config: config, locks: redislock.New(config.Scripts.Client), refoldFailed: map[string]time.Time{}}
-	r.sealNow = pace.NewSignal()
+	r.sealNow, r.largeNow, r.publishNow = pace.NewSignal(), pace.NewSignal(), pace.NewSignal()
 	r.swept.checkpoints = map[string]series.Checkpoint{}
 	r.Watcher.Subscribe(watch.Subscriber{Changed: r.changed.Add, Swept: r.swept.add})
 	return r
 }
 
-// Run runs the jobs until ctx ends.
+// Run runs the jobs until ctx ends. They go by timers, which no change of the clock can stop.
 func (r *Reconciler) Run(ctx context.Context) {
-	quiet, failures := cron.DiscardLogger, cron.PrintfLogger(slog.NewLogLogger(r.Log.Handler(), slog.LevelError))
-	jobs := cron.New(cron.WithLogger(quiet), cron.WithChain(cron.SkipIfStillRunning(quiet), cron.Recover(failures)))
+	survive := cron.Recover(cron.PrintfLogger(slog.NewLogLogger(r.Log.Handler(), slog.LevelError)))
+	var loops sync.WaitGroup
 	for _, job := range []struct {
 		every time.Duration
-		run   func(context.Context)
+		// sooner, unless nil, cuts a wait short.
+		sooner pace.Signal
+		run    func(context.Context)
 	}{
-		{time.Second, r.saveSmall},
-		{time.Second, r.saveLarge},
-		{time.Second, r.verify},
-		{time.Second, r.rebuild},
-		{time.Second, r.audit},
-		{mergeEvery, r.merge},
+		{time.Second, nil, r.saveSmall},
+		{time.Second, r.largeNow, r.saveLarge},
+		{time.Second, r.publishNow, r.publish},
+		{time.Second, r.sealNow, r.seal},
+		{time.Second, nil, r.verify},
+		{time.Second, nil, r.rebuild},
+		{time.Second, nil, r.audit},
+		{mergeEvery, nil, r.mergeLedgers},
 	} {
-		jobs.Schedule(cron.Every(job.every), cron.FuncJob(func() { job.run(ctx) }))
+		loops.Go(func() {
+			round := survive(cron.FuncJob(func() { job.run(ctx) }))
+			for started := time.Now(); job.sooner.Wait(ctx, job.every-time.Since(started)); {
+				started = time.Now()
+				if r.storesUp() {
+					round.Run()
+				}
+			}
+		})
 	}
-	jobs.Start()
-	r.sealLoop(ctx)
-	<-jobs.Stop().Done()
+	loops.Wait()
 }
 
 // locked runs work unless another node is doing it. Where the lock cannot be
@@ -113,15 +131,25 @@ func (r *Reconciler) locked(ctx context.Context, name string, work func()) {
 	work()
 }
 
-// note records a series' trouble. One that passes by itself, or that the status
-// shows in another way, is none.
+// note records how a try ended. The status shows a halted series in another way.
 func (r *Reconciler) note(ctx context.Context, work, signCode string, err error) {
-	if errors.Is(err, scripts.ErrBusy) || errors.Is(err, scripts.ErrConflict) || errors.Is(err, scripts.ErrHalted) {
+	if errors.Is(err, scripts.ErrHalted) {
 		err = nil
 	}
 	r.Troubles.Note(ctx, work, signCode, err)
 }
 
+// due takes the series of a set, but for those that rest after failing at some work.
+func (r *Reconciler) due(set *watch.Set, work string) []string {
+	return slices.DeleteFunc(set.Take(), func(signCode string) bool {
+		resting := !r.Troubles.Due(work, signCode)
+		if resting {
+			set.Add(signCode)
+		}
+		return resting
+	})
+}
+
 func (r *Reconciler) storesUp() bool {
-	return r.DB.Migrated() && r.DB.Breaker().Err() == nil && r.Scripts.Breaker.Err() == nil
+	return r.DB.Migrated() && r.DB.Writable() == nil && r.Scripts.Breaker.Err() == nil
 }

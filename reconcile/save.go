@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/rollupd/rollupd/internal/base/pace"
@@ -21,16 +22,27 @@ var smallRest = pace.Rule{Times: 4, Most: 10 * time.Second}
 // the last second. A sample of this size misses them once in 800 times.
 const restSample = 64
 
+const saving = "save"
+
 // saves holds the series that may have receipts to save.
 type saves struct {
 	changed, large watch.Set
 	// alone has the series that saveLarge has in hand.
 	alone     sync.Map
 	restUntil time.Time
+	largeNow  pace.Signal
+	// floodedAt is when a large series was last saved.
+	floodedAt atomic.Pointer[time.Time]
+}
+
+// flooded says whether events come so fast that housekeeping should leave them room.
+func (s *saves) flooded() bool {
+	at := s.floodedAt.Load()
+	return at != nil && time.Since(*at) < 1500*time.Millisecond
 }
 
 func (r *Reconciler) saveSmall(ctx context.Context) {
-	if r.changed.Empty() || !r.storesUp() || time.Now().Before(r.restUntil) && r.stillCounting(ctx) {
+	if r.changed.Empty() || time.Now().Before(r.restUntil) && r.stillCounting(ctx) {
 		return
 	}
 	r.locked(ctx, "save", func() {
@@ -50,7 +62,7 @@ func (r *Reconciler) stillCounting(ctx context.Context) bool {
 }
 
 func (r *Reconciler) saveShared(ctx context.Context) {
-	signCodes := slices.DeleteFunc(r.changed.Take(), func(signCode string) bool {
+	signCodes := slices.DeleteFunc(r.due(&r.changed, saving), func(signCode string) bool {
 		_, taken := r.alone.Load(signCode)
 		return taken
 	})
@@ -60,6 +72,7 @@ func (r *Reconciler) saveShared(ctx context.Context) {
 			if result.Large {
 				r.alone.Store(some[i], true)
 				r.large.Add(some[i])
+				r.largeNow.Send()
 			} else {
 				r.settle(ctx, some[i], result)
 			}
@@ -68,22 +81,28 @@ func (r *Reconciler) saveShared(ctx context.Context) {
 }
 
 func (r *Reconciler) noteSaved(result checkpoint.Result) {
-	if result.Row != nil {
-		r.noteRow(result.Row, false)
+	if result.Row == nil {
+		return
+	}
+	r.noteRow(result.Row, false)
+	if result.Row.Definition.Logged() && result.Row.Logged == 0 {
+		r.publishNow.Send()
 	}
 }
 
 func (r *Reconciler) settle(ctx context.Context, signCode string, result checkpoint.Result) {
-	r.note(ctx, "save", signCode, result.Err)
+	r.note(ctx, saving, signCode, result.Err)
 	if (result.Left || result.Err != nil) && !errors.Is(result.Err, scripts.ErrHalted) {
 		r.changed.Add(signCode)
 	}
 }
 
+// saveLarge merges the logs too, so that the two do not meet at a series' lock.
 func (r *Reconciler) saveLarge(ctx context.Context) {
-	if !r.large.Empty() && r.storesUp() {
+	if !r.large.Empty() {
 		r.locked(ctx, "save-large", func() { r.saveAlone(ctx) })
 	}
+	r.mergeLogs(ctx)
 }
 
 // saveAlone gives each large series a transaction, and goes round again at once
@@ -95,6 +114,7 @@ func (r *Reconciler) saveAlone(ctx context.Context) {
 			result, done := r.SaveAlone(ctx, signCode)
 			r.noteSaved(result)
 			if result.Err == nil && result.Large {
+				r.floodedAt.Store(new(time.Now()))
 				behind = behind || !done
 				r.large.Add(signCode)
 				continue

@@ -21,6 +21,8 @@ var smallRunRest = pace.Rule{Times: 10, Least: 5 * time.Second, Most: time.Minut
 type seals struct {
 	urgent, waiting watch.Set
 	sealNow         pace.Signal
+	// smallAt is when the waiting series have their next turn.
+	smallAt time.Time
 	// sealed has how far each series' runs reached at its last step.
 	sealed sync.Map
 }
@@ -44,31 +46,35 @@ func (r *Reconciler) noteRow(row *sqlstore.Series, restoring bool) {
 	}
 }
 
-// sealLoop is woken by checkpoints, since a log grows until its runs are there.
-func (r *Reconciler) sealLoop(ctx context.Context) {
-	smallAt := time.Now().Add(smallRunRest.Least)
-	for r.sealNow.Wait(ctx, time.Second) {
-		if !r.storesUp() || r.urgent.Empty() && (r.waiting.Empty() || time.Now().Before(smallAt)) {
-			continue
-		}
-		r.locked(ctx, "seal", func() {
-			var sealer ledger.Sealer
-			// Series take turns step by step, so that a long merge holds up no other.
-			for (!r.urgent.Empty() || !time.Now().Before(smallAt)) && ctx.Err() == nil && r.storesUp() {
-				r.sealEach(ctx, &sealer, r.urgent.Take(), true)
-				if started := time.Now(); !started.Before(smallAt) {
-					r.sealEach(ctx, &sealer, r.waiting.Take(), false)
-					smallAt = time.Now().Add(smallRunRest.After(time.Since(started)))
-				}
-			}
-		})
+const sealing = "index the ids of"
+
+// seal is woken by checkpoints, since a log grows until its runs are there.
+func (r *Reconciler) seal(ctx context.Context) {
+	if r.smallAt.IsZero() {
+		r.smallAt = time.Now().Add(smallRunRest.Least)
 	}
+	if r.urgent.Empty() && (r.waiting.Empty() || time.Now().Before(r.smallAt)) {
+		return
+	}
+	r.locked(ctx, "seal", func() {
+		var sealer ledger.Sealer
+		// Series take turns step by step, so that a long merge holds up no other.
+		for more := true; more && ctx.Err() == nil && r.storesUp(); {
+			urgent := r.due(&r.urgent, sealing)
+			r.sealEach(ctx, &sealer, urgent, true)
+			more = len(urgent) > 0
+			if started := time.Now(); !started.Before(r.smallAt) {
+				r.sealEach(ctx, &sealer, r.due(&r.waiting, sealing), false)
+				r.smallAt, more = time.Now().Add(smallRunRest.After(time.Since(started))), true
+			}
+		}
+	})
 }
 
 func (r *Reconciler) sealEach(ctx context.Context, sealer *ledger.Sealer, signCodes []string, patient bool) {
 	for _, signCode := range signCodes {
 		worked, err := r.sealStep(ctx, sealer, signCode, patient)
-		r.note(ctx, "index the ids of", signCode, r.MendRuns(ctx, signCode, err))
+		r.note(ctx, sealing, signCode, r.MendRuns(ctx, signCode, err))
 		switch {
 		case worked && err == nil:
 			r.urgent.Add(signCode) // a merge may follow

@@ -42,9 +42,6 @@ func (s *swept) take() map[string]series.Checkpoint {
 // verify finds the series that Redis has lost, or has an old state of, although
 // nothing new has come for them.
 func (r *Reconciler) verify(ctx context.Context) {
-	if !r.storesUp() {
-		return
-	}
 	inRedis := r.swept.take()
 	for signCodes := range slices.Chunk(slices.Sorted(maps.Keys(inRedis)), verifyRows) {
 		rows, err := sqlstore.ReadSeries(ctx, r.DB, signCodes)

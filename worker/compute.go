@@ -13,7 +13,7 @@ import (
 	"github.com/rollupd/rollupd/internal/store/ledger"
 	"github.com/rollupd/rollupd/internal/store/redis"
 	"github.com/rollupd/rollupd/internal/store/sql/sqldb"
-	"github.com/rollupd/rollupd/internal/store/sql/sqlstore"
+	"github.com/rollupd/rollupd/internal/store/totals"
 )
 
 // compute works out a plan's change and its writes to the hashes. If some items
@@ -70,11 +70,11 @@ func (t *turn) computeChange(ctx context.Context, p *plan) (failures map[*stats.
 			return nil, err
 		}
 	}
-	totals, err := t.logic.Totals(p.change.Add)
+	own, err := t.logic.Totals(p.change.Add)
 	if err != nil {
 		return nil, err
 	}
-	current, labels, err := t.readBuckets(ctx, p, totals)
+	current, labels, err := t.readBuckets(ctx, p, own)
 	if err != nil {
 		return nil, err
 	}
@@ -85,7 +85,7 @@ func (t *turn) computeChange(ctx context.Context, p *plan) (failures map[*stats.
 	}
 	for key, label := range labels {
 		cell := current.At(key)
-		if change := totals[key]; change != nil {
+		if change := own[key]; change != nil {
 			if err := cell.Merge(change); err != nil {
 				return nil, err
 			}
@@ -97,8 +97,8 @@ func (t *turn) computeChange(ctx context.Context, p *plan) (failures map[*stats.
 
 // readBuckets returns the series' own cells that the plan writes, as they are
 // before its additions, and their labels.
-func (t *turn) readBuckets(ctx context.Context, p *plan, totals stats.Cells) (stats.Cells, map[stats.Key]string, error) {
-	current, labels := make(stats.Cells, len(totals)), make(map[stats.Key]string, len(totals))
+func (t *turn) readBuckets(ctx context.Context, p *plan, own stats.Cells) (stats.Cells, map[stats.Key]string, error) {
+	current, labels := make(stats.Cells, len(own)), make(map[stats.Key]string, len(own))
 	for key, cell := range p.change.Set {
 		if key.Group == "" {
 			labels[key] = t.logic.Label(key)
@@ -109,7 +109,7 @@ func (t *turn) readBuckets(ctx context.Context, p *plan, totals stats.Cells) (st
 	}
 	var fields redis.Fields
 	var asked []stats.Key
-	for key := range totals {
+	for key := range own {
 		if current[key] == nil {
 			hash := redis.BucketKey(key.Granularity)
 			labels[key], asked = t.logic.Label(key), append(asked, key)
@@ -146,16 +146,16 @@ func (t *turn) readEvicted(ctx context.Context, keys []stats.Key, into stats.Cel
 	if len(keys) == 0 {
 		return nil
 	}
-	in := t.inSQL
+	in := t.inTotals
 	if t.state.CorrectedSeq > t.opening.Saved {
-		in = t.inSavedSQL
+		in = t.inSavedTotals
 	}
-	return in(ctx, t.readCells(ctx, keys, into))
+	return in(ctx, readCells(ctx, keys, into))
 }
 
-func (t *turn) readCells(ctx context.Context, keys []stats.Key, into stats.Cells) func(*sqldb.Tx) error {
-	return func(tx *sqldb.Tx) error {
-		cells, err := sqlstore.Cells(ctx, tx, t.signCode, t.logic, keys)
+func readCells(ctx context.Context, keys []stats.Key, into stats.Cells) func(*sqldb.Tx, *totals.View) error {
+	return func(_ *sqldb.Tx, saved *totals.View) error {
+		cells, err := saved.Cells(ctx, keys)
 		maps.Copy(into, cells)
 		return err
 	}
@@ -163,8 +163,8 @@ func (t *turn) readCells(ctx context.Context, keys []stats.Key, into stats.Cells
 
 // overflows finds the factors, and the voids and revisions, that would take a
 // product out of range. The groups' products are only in SQL.
-func (t *turn) overflows(ctx context.Context, p *plan, removed []*stats.Sample, totals stats.Cells) (map[*stats.Sample]error, error) {
-	current := maps.Clone(totals)
+func (t *turn) overflows(ctx context.Context, p *plan, removed []*stats.Sample, own stats.Cells) (map[*stats.Sample]error, error) {
+	current := maps.Clone(own)
 	if t.logic.Grouped() {
 		keys := stats.Cells{}
 		for leaf := range p.change.Add {
@@ -174,7 +174,7 @@ func (t *turn) overflows(ctx context.Context, p *plan, removed []*stats.Sample, 
 				}
 			}
 		}
-		if err := t.inSavedSQL(ctx, t.readCells(ctx, keys.Keys(), current)); err != nil {
+		if err := t.inSavedTotals(ctx, readCells(ctx, keys.Keys(), current)); err != nil {
 			return nil, err
 		}
 		maps.Copy(current, p.change.Set)

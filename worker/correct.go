@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -12,7 +13,7 @@ import (
 	"github.com/rollupd/rollupd/internal/core/stats"
 	"github.com/rollupd/rollupd/internal/store/ledger"
 	"github.com/rollupd/rollupd/internal/store/sql/sqldb"
-	"github.com/rollupd/rollupd/internal/store/sql/sqlstore"
+	"github.com/rollupd/rollupd/internal/store/totals"
 )
 
 // correct sets the cells that the plan's withdrawn copies leave, and returns the
@@ -35,8 +36,8 @@ func (t *turn) correct(ctx context.Context, p *plan) ([]*stats.Sample, error) {
 			losses[key] = append(losses[key], removed[i])
 		}
 	}
-	return removed, t.inSavedSQL(ctx, func(tx *sqldb.Tx) (err error) {
-		if p.change.Set, err = sqlstore.Cells(ctx, tx, t.signCode, t.logic, slices.Collect(maps.Keys(losses))); err != nil {
+	return removed, t.inSavedTotals(ctx, func(tx *sqldb.Tx, saved *totals.View) (err error) {
+		if p.change.Set, err = saved.Cells(ctx, slices.Collect(maps.Keys(losses))); err != nil {
 			return err
 		}
 		var stale [len(stats.Stored)][]stats.Key
@@ -51,12 +52,7 @@ func (t *turn) correct(ctx context.Context, p *plan) ([]*stats.Sample, error) {
 		if err := t.refoldHours(ctx, tx, p, stale[calendar.Hour]); err != nil {
 			return err
 		}
-		for _, key := range slices.Concat(stale[calendar.Day], stale[calendar.Month]) {
-			if err := t.remerge(ctx, tx, p.change.Set, key); err != nil {
-				return err
-			}
-		}
-		return nil
+		return cmp.Or(t.remerge(ctx, saved, p.change.Set, stale[calendar.Day]), t.remerge(ctx, saved, p.change.Set, stale[calendar.Month]))
 	})
 }
 
@@ -108,7 +104,7 @@ func (t *turn) refoldHours(ctx context.Context, tx *sqldb.Tx, p *plan, hours []s
 	}
 	folder := t.logic.NewFolder()
 	err := t.replay(ctx, tx, hours, p.withdrawn, func(samples []*stats.Sample) error {
-		return ledger.FoldAll(folder, slices.DeleteFunc(samples, func(s *stats.Sample) bool {
+		return ledger.FoldAll(folder.Add, slices.DeleteFunc(samples, func(s *stats.Sample) bool {
 			leaf := folder.Leaf(s)
 			return !stale[leaf] && !stale[stats.Key{Start: leaf.Start}]
 		}))
@@ -129,23 +125,34 @@ func (t *turn) refoldHours(ctx context.Context, tx *sqldb.Tx, p *plan, hours []s
 	return nil
 }
 
-// remerge fills a day's or month's cell from its parts: the corrected ones in
-// set, and the others in SQL.
-func (t *turn) remerge(ctx context.Context, tx *sqldb.Tx, set stats.Cells, key stats.Key) error {
-	cell, growth := set[key], set[key].Growth
-	parts := sqlstore.Range{SignCode: t.signCode, Granularity: key.Granularity - 1, Span: t.logic.Span(key)}.Of(key.Group)
-	err := parts.Each(ctx, tx, func(row *sqlstore.Row) (err error) {
-		part := set[row.Key]
-		if part == nil {
-			if part, err = sqlstore.DecodeState(t.logic, row.Key, row.State); err != nil {
+// remerge fills the cells of days, or of months, from their parts: the corrected ones
+// in set, and the others in SQL.
+func (t *turn) remerge(ctx context.Context, saved *totals.View, set stats.Cells, keys []stats.Key) error {
+	type batch struct {
+		bucket  stats.Key
+		grouped bool
+	}
+	batches := map[batch][]string{}
+	for _, key := range keys {
+		b := batch{stats.Key{Granularity: key.Granularity, Start: key.Start}, key.Group != ""}
+		batches[b] = append(batches[b], key.Group)
+	}
+	for b, groups := range batches {
+		err := saved.Named(groups).Each(ctx, b.bucket.Granularity-1, t.logic.Span(b.bucket), func(p totals.Part) error {
+			if corrected := set[p.Key]; corrected != nil {
+				p.Cell = corrected
+			} else if err := saved.Complete(ctx, p.Key, p.Cell); err != nil {
 				return err
 			}
-			if err := sqlstore.LoadMembers(ctx, tx, t.signCode, row.Key, part.Members); err != nil {
-				return err
-			}
+			cell := set[stats.Key{Granularity: b.bucket.Granularity, Start: b.bucket.Start, Group: p.Group}]
+			growth := cell.Growth
+			err := cell.Merge(p.Cell)
+			cell.Growth = growth
+			return err
+		})
+		if err != nil {
+			return err
 		}
-		return cell.Merge(part)
-	})
-	cell.Growth = growth
-	return err
+	}
+	return nil
 }

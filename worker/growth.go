@@ -2,6 +2,7 @@ package worker
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/rollupd/rollupd/internal/core/calendar"
@@ -9,6 +10,7 @@ import (
 	"github.com/rollupd/rollupd/internal/store/redis"
 	"github.com/rollupd/rollupd/internal/store/sql/sqldb"
 	"github.com/rollupd/rollupd/internal/store/sql/sqlstore"
+	"github.com/rollupd/rollupd/internal/store/totals"
 )
 
 // meter is one group of an increase series, and what the batch does to it.
@@ -67,7 +69,7 @@ func (t *turn) addGrowth(ctx context.Context, p *plan, removed []*stats.Sample, 
 		}
 	}
 	if len(disordered) > 0 {
-		if err := t.inSavedSQL(ctx, func(tx *sqldb.Tx) error { return t.readMeters(ctx, tx, disordered) }); err != nil {
+		if err := t.inSavedTotals(ctx, func(tx *sqldb.Tx, saved *totals.View) error { return t.readMeters(ctx, tx, saved, disordered) }); err != nil {
 			return err
 		}
 	}
@@ -104,41 +106,47 @@ func (t *turn) addGrowth(ctx context.Context, p *plan, removed []*stats.Sample, 
 	return nil
 }
 
-// readMeters fills in each meter's readings before the batch. An hour that does
+// readMeters fills in each meter's readings before the batch. A bucket that does
 // not change stands in with its first and last: what lies between is the same
 // before and after, and cancels out.
-func (t *turn) readMeters(ctx context.Context, tx *sqldb.Tx, meters map[string]*meter) error {
+func (t *turn) readMeters(ctx context.Context, tx *sqldb.Tx, saved *totals.View, meters map[string]*meter) error {
 	changed := map[stats.Key]bool{}
-	var replayed []stats.Key
 	for group, m := range meters {
-		span := calendar.Span{Start: sqlstore.Always.End, End: sqlstore.Always.Start}
 		changes := slices.Concat(m.added, m.removed)
 		m.first, m.last = slices.MinFunc(changes, stats.CompareReadings), slices.MaxFunc(changes, stats.CompareReadings)
 		for _, r := range changes {
-			hour := t.logic.Zone.Bucket(calendar.Hour, r.Time.Sec)
-			changed[stats.Key{Start: hour.Start, Group: group}] = true
-			span = calendar.Span{Start: min(span.Start, hour.Start), End: max(span.End, hour.End)}
-		}
-		rows, err := sqlstore.Neighbours(ctx, tx, t.signCode, group, span)
-		if err != nil {
-			return err
-		}
-		within := sqlstore.Range{SignCode: t.signCode, Granularity: calendar.Hour, Span: span}.Of(group)
-		if err := within.Each(ctx, tx, func(row *sqlstore.Row) error { rows = append(rows, *row); return nil }); err != nil {
-			return err
-		}
-		for _, row := range rows {
-			if changed[row.Key] {
-				replayed = append(replayed, row.Key)
-				continue
+			if hour := (stats.Key{Start: t.logic.Zone.Bucket(calendar.Hour, r.Time.Sec).Start, Group: group}); !changed[hour] {
+				for _, key := range t.logic.Parents(hour) {
+					changed[key] = true
+				}
 			}
-			cell, err := sqlstore.DecodeState(t.logic, row.Key, row.State)
+		}
+	}
+	// A month or a day that changes for any meter is read as its days or hours, for all.
+	var replayed []stats.Key
+	share, spans := saved.Named(slices.Collect(maps.Keys(meters))), []calendar.Span{sqlstore.Always}
+	for _, g := range slices.Backward(stats.Stored[:]) {
+		var finer []calendar.Span
+		for _, span := range spans {
+			err := share.Each(ctx, g, span, func(p totals.Part) error {
+				switch {
+				case g == calendar.Hour && changed[p.Key]:
+					replayed = append(replayed, p.Key)
+				case g == calendar.Hour || !changed[stats.Key{Granularity: g, Start: p.Start}]:
+					meters[p.Group].note(&p.Cell.First)
+					meters[p.Group].note(&p.Cell.Last)
+				case len(finer) == 0 || finer[len(finer)-1].End < p.Start:
+					finer = append(finer, t.logic.Span(p.Key))
+				case finer[len(finer)-1].End == p.Start:
+					finer[len(finer)-1].End = t.logic.Span(p.Key).End
+				}
+				return nil
+			})
 			if err != nil {
 				return err
 			}
-			m.note(&cell.First)
-			m.note(&cell.Last)
 		}
+		spans = finer
 	}
 	folder := t.logic.NewFolder()
 	return t.replay(ctx, tx, replayed, nil, func(samples []*stats.Sample) error {

@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,6 +17,7 @@ import (
 	"github.com/rollupd/rollupd/internal/core/decimal"
 	"github.com/rollupd/rollupd/internal/core/event"
 	"github.com/rollupd/rollupd/internal/core/series"
+	"github.com/rollupd/rollupd/internal/core/stats"
 	"github.com/rollupd/rollupd/internal/pipeline/catalog"
 	"github.com/rollupd/rollupd/internal/pipeline/checkpoint"
 	"github.com/rollupd/rollupd/internal/pipeline/metrics"
@@ -27,6 +29,7 @@ import (
 	"github.com/rollupd/rollupd/internal/store/sql/sqldb"
 	"github.com/rollupd/rollupd/internal/store/sql/sqlstore"
 	"github.com/rollupd/rollupd/internal/store/sql/sqltest"
+	"github.com/rollupd/rollupd/internal/store/totals"
 	"github.com/rollupd/rollupd/scripts"
 	"github.com/rollupd/rollupd/test/testenv"
 )
@@ -142,6 +145,29 @@ func (r *rig) save() {
 	r.t.Helper()
 	r.count()
 	require.NoError(r.t, r.Save(r.ctx, sign))
+}
+
+// inTotals runs read on the saved buckets.
+func (r *rig) inTotals(read func(*sqldb.Tx, *totals.View) error) {
+	r.t.Helper()
+	row := r.row()
+	logic, err := r.Catalog.Logic(r.ctx, row.Definition.Key())
+	require.NoError(r.t, err)
+	require.NoError(r.t, r.DB.Read(r.ctx, func(tx *sqldb.Tx) error { return read(tx, totals.In(tx, row, logic, nil)) }))
+}
+
+// publish merges the log, and brings group_rollups up to date in steps of so many rows.
+func (r *rig) publish(rows int) {
+	r.t.Helper()
+	require.NoError(r.t, r.MergeLog(r.ctx, sign))
+	waiting, err := sqlstore.WaitingBuckets(r.ctx, r.DB)
+	require.NoError(r.t, err)
+	for round := totals.NewRound(sign, waiting[sign]); !round.Done(); {
+		require.NoError(r.t, r.DB.Write(r.ctx, func(tx *sqldb.Tx) (err error) {
+			round, err = round.Step(r.ctx, tx, rows, func(row *sqlstore.Series) (*stats.Logic, error) { return r.Catalog.Logic(r.ctx, row.Definition.Key()) })
+			return cmp.Or(err, round.Skipped)
+		}))
+	}
 }
 
 // limitLog sets --max-ids.

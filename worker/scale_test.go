@@ -1,7 +1,6 @@
 package worker
 
 import (
-	"fmt"
 	"math/big"
 	"math/rand/v2"
 	"slices"
@@ -16,8 +15,8 @@ import (
 	"github.com/rollupd/rollupd/internal/core/stats"
 	"github.com/rollupd/rollupd/internal/store/ledger"
 	"github.com/rollupd/rollupd/internal/store/sql/sqldb"
-	"github.com/rollupd/rollupd/internal/store/sql/sqlstore"
 	"github.com/rollupd/rollupd/internal/store/sql/sqltest"
+	"github.com/rollupd/rollupd/internal/store/totals"
 	"github.com/rollupd/rollupd/sdk/wire"
 )
 
@@ -73,11 +72,19 @@ func TestLargeSetOfDistinctValuesStaysExact(t *testing.T) {
 		month := stats.Key{Granularity: calendar.Month, Start: logic.Zone.Bucket(calendar.Month, march/1000).Start}
 		requireDistinct := func(want int64) {
 			r.save()
-			cells, err := sqlstore.Cells(r.ctx, r.DB, sign, logic, []stats.Key{month})
-			require.NoError(t, err)
-			require.Equal(t, want, cells[month].Members.Len())
-			require.NoError(t, sqlstore.LoadMembers(r.ctx, r.DB, sign, month, cells[month].Members))
-			require.Len(t, cells[month].Members.Set, int(want))
+			// Once with the change in the log, and once merged.
+			for range 2 {
+				r.inTotals(func(_ *sqldb.Tx, saved *totals.View) error {
+					cells, err := saved.Cells(r.ctx, []stats.Key{month})
+					require.NoError(t, err)
+					require.Equal(t, want, cells[month].Members.Len())
+					require.NoError(t, saved.Complete(r.ctx, month, cells[month]))
+					require.Len(t, cells[month].Members.Set, int(want))
+					return nil
+				})
+				r.publish(1)
+			}
+			require.EqualValues(t, want, sqltest.Value[float64](t, r.DB, "SELECT `value` FROM rollups WHERE granularity = 'month'"))
 		}
 		for _, distinct := range []int{1500, 3000, 3001, 3001, 9000} {
 			r.send(distinct, func(i int) event.Event { sent++; return ev(strconv.Itoa(sent), int64(i), march+int64(i%3)*day) })
@@ -86,35 +93,6 @@ func TestLargeSetOfDistinctValuesStaysExact(t *testing.T) {
 		r.send(1, func(int) event.Event { return event.Event{ID: []byte(strconv.Itoa(sent)), Kind: event.Void} })
 		requireDistinct(8999)
 	})
-}
-
-func TestFoldInSeveralWindowsGivesWhatTheWorkerCounted(t *testing.T) {
-	r := newRig(t, "", "")
-	logic := r.define(wire.SeriesPatch{LogicType: new("increase"), GroupBy: &[]string{"meter"}})
-	const meters, hours = 10, 300
-	r.send(meters*hours, func(i int) event.Event {
-		e := ev(strconv.Itoa(i), int64(i*i%1000), march+int64(i/meters)*day/6)
-		e.Fields = fmt.Appendf(nil, `{"meter":%d}`, i%meters)
-		return e
-	})
-	r.save()
-	require.NoError(t, r.DB.Read(r.ctx, func(tx *sqldb.Tx) error {
-		l, windows, folded := ledger.In(tx, sign), 0, 0
-		l.WindowCells = 200
-		events, err := l.Fold(r.ctx, logic, sqlstore.Always, nil, func(window ledger.Window) error {
-			windows++
-			stored, err := sqlstore.Cells(r.ctx, tx, sign, logic, window.Cells.Keys())
-			for key, cell := range window.Cells {
-				folded++
-				require.Empty(t, logic.Differences(stored[key], cell), key)
-			}
-			return err
-		})
-		require.Equal(t, int64(meters*hours), events)
-		require.Greater(t, windows, 5)
-		require.Equal(t, sqltest.Value[int](t, tx, "SELECT (SELECT COUNT(*) FROM rollups) + COUNT(*) FROM group_rollups"), folded)
-		return err
-	}))
 }
 
 func TestMergedLedgerHoldsTheSameEventsInLessRoom(t *testing.T) {

@@ -1,12 +1,14 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 
 	"github.com/rollupd/rollupd/internal/store/sql/sqldb"
 	"github.com/rollupd/rollupd/internal/store/sql/sqlstore"
+	"github.com/rollupd/rollupd/internal/store/totals"
 	"github.com/rollupd/rollupd/scripts"
 )
 
@@ -34,9 +36,25 @@ func (t *turn) inSQL(ctx context.Context, read func(tx *sqldb.Tx) error) error {
 	return t.DB.Read(ctx, read)
 }
 
+// inTotals runs read on the saved buckets.
+func (t *turn) inTotals(ctx context.Context, read func(*sqldb.Tx, *totals.View) error) error {
+	return t.inSQL(ctx, func(tx *sqldb.Tx) error {
+		row, err := sqlstore.GetSeries(ctx, tx, t.signCode)
+		if err != nil || row == nil {
+			return cmp.Or(err, scripts.ErrConflict)
+		}
+		return read(tx, totals.In(tx, row, t.logic, nil))
+	})
+}
+
 // inSavedSQL runs read on a snapshot that has all that Redis has counted, so that
 // SQL alone can answer.
 func (t *turn) inSavedSQL(ctx context.Context, read func(tx *sqldb.Tx) error) error {
+	return t.inSavedTotals(ctx, func(tx *sqldb.Tx, _ *totals.View) error { return read(tx) })
+}
+
+// inSavedTotals is inSavedSQL with the buckets.
+func (t *turn) inSavedTotals(ctx context.Context, read func(*sqldb.Tx, *totals.View) error) error {
 	if err := t.leaveRedis(ctx); err != nil {
 		return err
 	}
@@ -54,7 +72,7 @@ func (t *turn) inSavedSQL(ctx context.Context, read func(tx *sqldb.Tx) error) er
 		if row == nil || row.Checkpoint != t.state.Checkpoint {
 			return scripts.ErrConflict
 		}
-		return read(tx)
+		return read(tx, totals.In(tx, row, t.logic, nil))
 	})
 	if errors.Is(err, scripts.ErrConflict) {
 		if _, err := t.Verify(ctx, t.signCode, row); err != nil {

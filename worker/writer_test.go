@@ -86,6 +86,7 @@ func TestLongTurnGivesWhatShortOnesDo(t *testing.T) {
 				r.count()
 				send(r)
 				r.save()
+				r.publish(1000)
 				state := r.state()
 				seen := []string{fmt.Sprint(state.Counted, state.Duplicates, state.Voided, state.Revised, state.Rejected, state.Groups)}
 				for _, table := range []string{"rollups", "group_rollups"} {

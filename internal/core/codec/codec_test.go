@@ -138,7 +138,7 @@ func FuzzRedisFormats(f *testing.F) {
 		_, bodyErr := new(BlockWriter).AddBody(data)
 		_, stateErr := series.DecodeState(data)
 		head, headErr := DecodeHead(data)
-		_, changeErr := logic.DecodeChange(head.Change)
+		_, changeErr := logic.PatchOf([][]byte{head.Change})
 		for _, err := range []error{entryErr, bodyErr, stateErr, headErr, changeErr, EachChunk(data, func(Placed) {})} {
 			require.True(t, err == nil || errors.Is(err, packed.ErrDamaged) || errors.Is(err, packed.ErrNewerFormat), err)
 		}

@@ -2,8 +2,7 @@ package export
 
 import (
 	"io"
-	"maps"
-	"slices"
+	"iter"
 	"strconv"
 
 	"github.com/rollupd/rollupd/sdk/wire"
@@ -12,8 +11,7 @@ import (
 // Statement writes a statement as CSV. The first column says what a row is:
 // "line", "total", "adjustment" or "total adjustment". Each grouped field has a
 // column, in which an empty cell on a line or an adjustment is the null group.
-func Statement(w io.Writer, s wire.Statement) error {
-	fields := groupedFields(s)
+func Statement(w io.Writer, s wire.Statement, fields []string, lines iter.Seq2[wire.StatementLine, error], adjustments iter.Seq2[wire.Adjustment, error]) error {
 	header := []string{"row", "signCode", "period", "unit"}
 	for _, name := range fields {
 		header = append(header, Text(name))
@@ -32,11 +30,17 @@ func Statement(w io.Writer, s wire.Statement) error {
 		_ = out.csv.Write(append(record, orEmpty(stats.Value), strconv.FormatInt(stats.Count, 10), stats.Sum,
 			orEmpty(stats.Min), orEmpty(stats.Max), orEmpty(stats.Avg), orEmpty(stats.First), orEmpty(stats.Last)))
 	}
-	for _, line := range s.Lines {
+	for line, err := range lines {
+		if err != nil {
+			return err
+		}
 		write("line", line.Group, line.Stats)
 	}
 	write("total", nil, s.Total)
-	for _, a := range s.Adjustments {
+	for a, err := range adjustments {
+		if err != nil {
+			return err
+		}
 		row := "adjustment"
 		if len(a.Group) == 0 {
 			row = "total adjustment"
@@ -44,16 +48,4 @@ func Statement(w io.Writer, s wire.Statement) error {
 		write(row, a.Group, wire.Stats{Value: &a.Value, Count: a.Count, Sum: a.Sum})
 	}
 	return out.Flush()
-}
-
-// groupedFields covers the adjustments too, since a statement may have no lines.
-func groupedFields(s wire.Statement) []string {
-	names := wire.Group{}
-	for _, line := range s.Lines {
-		maps.Copy(names, line.Group)
-	}
-	for _, a := range s.Adjustments {
-		maps.Copy(names, a.Group)
-	}
-	return slices.Sorted(maps.Keys(names))
 }

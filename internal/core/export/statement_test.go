@@ -1,6 +1,7 @@
 package export
 
 import (
+	"iter"
 	"strings"
 	"testing"
 
@@ -15,16 +16,17 @@ func TestStatementKeepsTextAsTextAndRowsApart(t *testing.T) {
 	var out strings.Builder
 	require.NoError(t, Statement(&out, wire.Statement{
 		SignCode: "=s", Period: "2024-10", Unit: "@kWh", Total: wire.Stats{Value: new("3"), Count: 3, Sum: "3"},
-		Lines: []wire.StatementLine{
+	}, []string{"+plan", "region"},
+		sound([]wire.StatementLine{
 			{Group: wire.Group{"region": nil}, Stats: one},
 			{Group: wire.Group{"region": new("")}, Stats: one},
 			{Group: wire.Group{"region": new("=1,2")}, Stats: one},
-		},
-		Adjustments: []wire.Adjustment{
+		}),
+		sound([]wire.Adjustment{
 			{Group: wire.Group{"+plan": new("pro")}, Value: "-2.5", Count: -1, Sum: "-2.5"},
 			{Value: "-2.5", Count: -1, Sum: "-2.5"},
-		},
-	}))
+		}),
+	))
 	assert.Equal(t, `row,signCode,period,unit,'+plan,region,value,count,sum,min,max,avg,first,last
 line,'=s,2024-10,'@kWh,,,1,1,1,1,,,,
 line,'=s,2024-10,'@kWh,,',1,1,1,1,,,,
@@ -33,4 +35,14 @@ total,'=s,2024-10,'@kWh,,,3,3,3,,,,,
 adjustment,'=s,2024-10,'@kWh,pro,,-2.5,-1,-2.5,,,,,
 total adjustment,'=s,2024-10,'@kWh,,,-2.5,-1,-2.5,,,,,
 `, out.String())
+}
+
+func sound[T any](items []T) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		for _, item := range items {
+			if !yield(item, nil) {
+				return
+			}
+		}
+	}
 }

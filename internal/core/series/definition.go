@@ -226,3 +226,7 @@ func checkGroupBy(fields []string) error {
 	}
 	return nil
 }
+
+// Logged says whether a checkpoint may leave the series' changes in a log, because
+// merging them into its groups or sets can cost far more than their events do.
+func (s Shape) Logged() bool { return len(s.GroupBy) > 0 || s.LogicType == "unique" }

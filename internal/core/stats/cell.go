@@ -40,10 +40,22 @@ type Cells map[Key]*Cell
 func (c Cells) At(key Key) *Cell {
 	cell := c[key]
 	if cell == nil {
-		cell = new(Cell)
+		// The group may be a part of a larger text, which the map must not keep alive.
+		cell, key.Group = newCell(), strings.Clone(key.Group)
 		c[key] = cell
 	}
 	return cell
+}
+
+// newCell makes room beside a cell for two ids as long as a UUID, which saves two
+// allocations and a miss of the processor's cache for each event.
+func newCell() *Cell {
+	roomy := new(struct {
+		Cell
+		first, last [40]byte
+	})
+	roomy.First.ID, roomy.Last.ID = roomy.first[:0], roomy.last[:0]
+	return &roomy.Cell
 }
 
 // Keys returns the keys in order.
@@ -90,8 +102,13 @@ type Cell struct {
 	Growth decimal.Decimal
 	// Members is set in a unique series.
 	Members *Members
-	// extra is the state of a product, a percentile or a plug-in.
+	// extra is the state of a product, a percentile or a plug-in, or a meter's readings.
 	extra extra
+}
+
+// Reset empties the cell, and keeps its memory.
+func (c *Cell) Reset() {
+	*c = Cell{First: Reading{ID: c.First.ID[:0]}, Last: Reading{ID: c.Last.ID[:0]}}
 }
 
 func (c *Cell) add(s *Sample) {

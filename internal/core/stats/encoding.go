@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	"github.com/rollupd/rollupd/internal/base/packed"
-	"github.com/rollupd/rollupd/internal/core/calendar"
 	"github.com/rollupd/rollupd/internal/core/decimal"
 	"github.com/rollupd/rollupd/internal/core/event"
 )
@@ -28,7 +27,7 @@ const (
 func (c *Cell) Encode() []byte {
 	w := packed.Writer{Buf: make([]byte, 0, 48+len(c.First.ID)+len(c.Last.ID))}
 	w.Byte(cellFormat)
-	c.pack(&w)
+	c.Pack(&w)
 	return w.Buf
 }
 
@@ -43,7 +42,16 @@ func (l *Logic) DecodeCell(data []byte) (*Cell, error) {
 	return cell, nil
 }
 
-func (c *Cell) pack(w *packed.Writer) {
+// Unpack reads what Cell.Pack wrote into c, and uses c's memory again.
+func (l *Logic) Unpack(data []byte, c *Cell) error {
+	r := packed.NewReader(data)
+	c.Reset()
+	l.unpackCell(r, c)
+	return r.Err()
+}
+
+// Pack writes the cell without its format, which is that of what holds it.
+func (c *Cell) Pack(w *packed.Writer) {
 	var parts byte
 	for i, present := range [...]bool{c.Valued == 1, c.Valued > 1, !c.Growth.IsZero(), c.Members != nil, c.extra != nil} {
 		if present {
@@ -111,6 +119,8 @@ func (l *Logic) decodeExtra(c *Cell, data []byte) (err error) {
 		c.extra, err = decodeProduct(data)
 	case Percentile:
 		c.extra, err = decodeSketch(percents[l.LogicType], data)
+	case Increase:
+		c.extra, err = decodeReadings(data)
 	case Plugin:
 		c.extra = l.decodePlugin(data)
 	default:
@@ -132,40 +142,4 @@ func (r *Reading) Pack(w *packed.Writer) {
 // Unpack is the inverse of Pack.
 func (r *Reading) Unpack(from *packed.Reader) {
 	r.set(&Reading{Time: event.UnpackTime(from), ID: from.Bytes(), Value: decimal.Unpack(from)})
-}
-
-// Pack writes the change.
-func (c Change) Pack(w *packed.Writer) {
-	w.Byte(cellFormat)
-	for _, cells := range [...]Cells{c.Set, c.Add} {
-		w.Len(len(cells))
-		for key, cell := range cells {
-			w.Byte(byte(key.Granularity))
-			w.Int(key.Start)
-			w.Text(key.Group)
-			cell.pack(w)
-		}
-	}
-}
-
-// DecodeChange is the inverse of Change.Pack.
-func (l *Logic) DecodeChange(data []byte) (Change, error) {
-	r := packed.NewReader(data)
-	r.Version(cellFormat)
-	var change Change
-	for _, cells := range [...]*Cells{&change.Set, &change.Add} {
-		n := r.Len()
-		if n == 0 {
-			continue
-		}
-		*cells = make(Cells, n)
-		for range n {
-			key := Key{Granularity: calendar.Granularity(r.Byte()), Start: r.Int(), Group: r.Text()}
-			l.unpackCell(r, cells.At(key))
-		}
-	}
-	if err := r.Err(); err != nil {
-		return change, fmt.Errorf("read a block's buckets: %w", err)
-	}
-	return change, nil
 }

@@ -4,15 +4,24 @@ import (
 	"github.com/rollupd/rollupd/internal/core/calendar"
 )
 
-// Folder folds samples into leaves: one cell for each hour and group. It
-// leaves Growth alone, which depends on a reading's neighbours.
+// Folder folds samples into leaves, which by default are one cell for each hour and
+// group. It leaves Growth alone, which depends on a reading's neighbours.
 type Folder struct {
 	Leaves Cells
+	Grain
 
 	logic *Logic
-	hours spanCache
+	spans spanCache
 	key   Key
 	cell  *Cell
+}
+
+// Grain says what a leaf is.
+type Grain struct {
+	Granularity calendar.Granularity
+	Ungrouped   bool
+	// Readings keeps each leaf's readings, for Meters.Grow.
+	Readings bool
 }
 
 // NewFolder returns a folder with no leaves.
@@ -30,7 +39,11 @@ func (c *spanCache) start(zone *calendar.Zone, g calendar.Granularity, sec int64
 
 // Leaf returns the key of the leaf that s belongs to.
 func (f *Folder) Leaf(s *Sample) Key {
-	return Key{Granularity: calendar.Hour, Start: f.hours.start(f.logic.Zone, calendar.Hour, s.Time.Sec), Group: s.Group}
+	key := Key{Granularity: f.Granularity, Start: f.spans.start(f.logic.Zone, f.Granularity, s.Time.Sec)}
+	if !f.Ungrouped {
+		key.Group = s.Group
+	}
+	return key
 }
 
 // Add folds samples. It returns, and leaves out, those that a plug-in failed on.
@@ -44,7 +57,9 @@ func (f *Folder) Add(samples []*Sample) (failed map[*Sample]error, err error) {
 			f.key, f.cell = key, f.Leaves.At(key)
 		}
 		f.cell.add(s)
-		if f.logic.Kind >= Product {
+		if f.Readings {
+			f.cell.keepReading(&s.Reading)
+		} else if f.logic.Kind >= Product {
 			if err := f.logic.addExtra(f.cell, s); err != nil {
 				return nil, err
 			}
@@ -86,31 +101,20 @@ func (l *Logic) Parents(leaf Key) []Key {
 // as Redis holds them: without Members.
 func (l *Logic) Totals(leaves Cells) (Cells, error) {
 	hours := make(Cells, 4)
+	var hour *Cell
+	var start int64
 	for key, leaf := range leaves {
-		key.Group = ""
-		if err := hours.At(key).Merge(leaf.WithoutMembers()); err != nil {
+		if hour == nil || key.Start != start {
+			hour, start = hours.At(Key{Start: key.Start}), key.Start
+		}
+		if err := hour.Merge(leaf.WithoutMembers()); err != nil {
 			return nil, err
 		}
 	}
 	return hours, l.addCoarser(hours)
 }
 
-// Spread adds to leaves every cell that they count toward.
-func (l *Logic) Spread(leaves Cells) error {
-	if l.Grouped() {
-		for key, leaf := range leaves {
-			if key.Group != "" {
-				key.Group = ""
-				if err := leaves.At(key).Merge(leaf); err != nil {
-					return err
-				}
-			}
-		}
-	}
-	return l.addCoarser(leaves)
-}
-
-// addCoarser adds days and months to cells of hours.
+// addCoarser adds days and months to a series' own hours.
 func (l *Logic) addCoarser(cells Cells) error {
 	for _, g := range Stored[1:] {
 		var spans spanCache
@@ -118,7 +122,7 @@ func (l *Logic) addCoarser(cells Cells) error {
 			if key.Granularity != g-1 {
 				continue
 			}
-			parent := Key{Granularity: g, Start: spans.start(l.Zone, g, key.Start), Group: key.Group}
+			parent := Key{Granularity: g, Start: spans.start(l.Zone, g, key.Start)}
 			if err := cells.At(parent).Merge(cell); err != nil {
 				return err
 			}

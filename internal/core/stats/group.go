@@ -3,6 +3,7 @@ package stats
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -14,8 +15,8 @@ import (
 // MaxGroupBytes bounds a group's JSON, which is part of a key in SQL.
 const MaxGroupBytes = 2048
 
-// maxInterned bounds the groups that a sampler keeps to save allocations.
-const maxInterned = 1 << 17
+// Samples' groups are cut from texts of this size, which saves an allocation for each.
+const groupArena = 16 << 10
 
 func groupPrefixes(fields []string) [][]byte {
 	prefixes := make([][]byte, len(fields))
@@ -48,18 +49,16 @@ func (p *Sampler) group(e *event.Event) (string, error) {
 	}
 	key = append(key, '}')
 	p.scratch = key
-	if group, seen := p.groups[string(key)]; seen {
-		return group, nil
-	}
 	if len(key) > MaxGroupBytes {
 		return "", fault.Field("groupBy", "the grouped fields take %d bytes, and the limit is %d", len(key), MaxGroupBytes)
 	}
-	if p.groups == nil || len(p.groups) >= maxInterned {
-		p.groups = map[string]string{}
+	if p.groups.Cap()-p.groups.Len() < len(key) {
+		room := min(max(2*p.groups.Cap(), len(key)), groupArena)
+		p.groups.Reset()
+		p.groups.Grow(room)
 	}
-	group := string(key)
-	p.groups[group] = group
-	return group, nil
+	p.groups.Write(key)
+	return p.groups.String()[p.groups.Len()-len(key):], nil
 }
 
 // GroupKey returns the Key.Group of some fields and their values.
@@ -69,14 +68,81 @@ func GroupKey(fields []string, values wire.Group) string {
 	}
 	var key []byte
 	for i, prefix := range groupPrefixes(fields) {
-		key = append(key, prefix...)
-		if value := values[fields[i]]; value != nil {
-			key = appendQuoted(key, []byte(*value))
-		} else {
-			key = append(key, "null"...)
-		}
+		key = appendLiteral(append(key, prefix...), values[fields[i]])
 	}
 	return string(append(key, '}'))
+}
+
+func appendLiteral(dst []byte, value *string) []byte {
+	if value == nil {
+		return append(dst, "null"...)
+	}
+	return appendQuoted(dst, []byte(*value))
+}
+
+// literalAt returns the string or null that starts at a place in a group's key. No
+// literal is the start of another, so keys are in the order of their literals.
+func literalAt[T string | []byte](key T, at int) T {
+	if at >= len(key) || key[at] != '"' {
+		return key[min(at, len(key)):min(at+len("null"), len(key))]
+	}
+	end := at + 1
+	for end < len(key) && key[end] != '"' {
+		if key[end] == '\\' {
+			end++
+		}
+		end++
+	}
+	return key[at:min(end+1, len(key))]
+}
+
+// Projection turns a series' groups into groups of some of its fields. It is for one goroutine.
+type Projection struct {
+	from, to [][]byte
+	// fields has the place among the series' fields of each that is kept.
+	fields   []int
+	literals []string
+	key      []byte
+}
+
+// Project returns the projection onto some declared fields.
+func (l *Logic) Project(fields []string) *Projection {
+	p := &Projection{from: l.groupPrefixes, to: groupPrefixes(fields)}
+	for _, field := range fields {
+		p.fields = append(p.fields, slices.Index(l.GroupBy, field))
+	}
+	return p
+}
+
+// KeepsOrder says whether groups that are in order have their projections in order.
+func (p *Projection) KeepsOrder() bool {
+	for i, field := range p.fields {
+		if field != i {
+			return false
+		}
+	}
+	return true
+}
+
+// Of returns a group's projection.
+func (p *Projection) Of(group string) string {
+	switch {
+	case len(p.to) == 0:
+		return ""
+	case len(p.to) == len(p.from) && p.KeepsOrder():
+		return group
+	}
+	p.literals, p.key = p.literals[:0], p.key[:0]
+	at := 0
+	for _, prefix := range p.from {
+		literal := literalAt(group, at+len(prefix))
+		p.literals, at = append(p.literals, literal), at+len(prefix)+len(literal)
+	}
+	for i, prefix := range p.to {
+		p.key = append(append(p.key, prefix...), p.literals[p.fields[i]]...)
+	}
+	p.key = append(p.key, '}')
+	return string(p.key)
 }
 
 // ParseGroup is the inverse of GroupKey.

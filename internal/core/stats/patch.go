@@ -1,71 +1,68 @@
 package stats
 
-import "math"
-
-// Change is what one receipt does to the rollups: first Set, then Add.
-type Change struct {
-	// Set replaces cells, of any granularity, that a correction has touched.
-	// An empty cell removes its bucket.
-	Set Cells
-	// Add holds leaves.
-	Add Cells
-}
-
-// Patch is the effect of a run of changes.
+// Patch is the effect of a run of changes on a series' own buckets.
 type Patch struct {
 	// Cells are to be merged into the stored ones, but for those in Replaces.
 	Cells    Cells
 	Replaces map[Key]bool
 
-	logic  *Logic
-	leaves Cells
+	logic *Logic
+	hours Cells
 }
 
 // PatchOf returns the effect of packed changes, taken in order.
 func (l *Logic) PatchOf(changes [][]byte) (*Patch, error) {
-	p, _, err := l.PatchWithin(changes, math.MaxInt)
-	return p, err
-}
-
-// PatchWithin is PatchOf for the leading changes, up to the one that takes it past
-// so many cells, not counting their days and months. It says how many it took.
-func (l *Logic) PatchWithin(changes [][]byte, cells int) (p *Patch, taken int, err error) {
-	p = &Patch{logic: l}
-	for ; taken < len(changes) && len(p.leaves)+len(p.Cells) <= cells; taken++ {
-		change, err := l.DecodeChange(changes[taken])
-		if err == nil {
-			err = p.push(change)
+	p := &Patch{logic: l, Cells: Cells{}, hours: Cells{}}
+	var leaf Cell
+	var hour *Cell
+	var hourKey Key
+	err := l.EachEdit(changes, func(edit Edit) error {
+		key := Key{Granularity: edit.Granularity, Start: edit.Start}
+		switch {
+		case edit.Replaces && len(edit.Group) > 0:
+			return nil
+		case edit.Replaces:
+			hour = nil
+			return p.replace(key, edit.Cell)
+		case hour == nil || key != hourKey:
+			hour, hourKey = p.hours.At(key), key
 		}
-		if err != nil {
-			return nil, 0, err
-		}
-	}
-	return p, taken, p.spread()
-}
-
-func (p *Patch) push(change Change) error {
-	if len(change.Set) > 0 {
-		if err := p.spread(); err != nil {
+		if err := l.Unpack(edit.Cell, &leaf); err != nil {
 			return err
 		}
-		if p.Replaces == nil {
-			p.Replaces = map[Key]bool{}
-		}
-		for key, cell := range change.Set {
-			p.Cells[key], p.Replaces[key] = cell, true
-		}
+		return hour.Merge(&leaf)
+	})
+	if err != nil {
+		return nil, err
 	}
-	return absorb(&p.leaves, change.Add)
+	return p, p.spread()
 }
 
-// spread moves the leaves into Cells.
-func (p *Patch) spread() error {
-	if err := p.logic.Spread(p.leaves); err != nil {
+func (p *Patch) replace(key Key, packedCell []byte) error {
+	if err := p.spread(); err != nil {
 		return err
 	}
-	leaves := p.leaves
-	p.leaves = nil
-	return absorb(&p.Cells, leaves)
+	if p.Replaces == nil {
+		p.Replaces = map[Key]bool{}
+	}
+	p.Replaces[key] = true
+	return p.logic.Unpack(packedCell, p.Cells.At(key))
+}
+
+// spread moves the hours into Cells, with their days and months.
+func (p *Patch) spread() error {
+	if err := p.logic.addCoarser(p.hours); err != nil {
+		return err
+	}
+	for key, cell := range p.hours {
+		if held := p.Cells[key]; held == nil {
+			p.Cells[key] = cell
+		} else if err := held.Merge(cell); err != nil {
+			return err
+		}
+	}
+	clear(p.hours)
+	return nil
 }
 
 // Apply returns a bucket's cell after the patch, given the stored one or nil.
@@ -79,23 +76,4 @@ func (p *Patch) Apply(key Key, stored *Cell) (*Cell, error) {
 		return change, nil
 	}
 	return stored, stored.Merge(change)
-}
-
-// absorb merges from into *into, and takes over from's cells where it can.
-func absorb(into *Cells, from Cells) error {
-	if len(*into) == 0 && from != nil {
-		*into = from
-		return nil
-	}
-	if *into == nil {
-		*into = Cells{}
-	}
-	for key, cell := range from {
-		if held := (*into)[key]; held == nil {
-			(*into)[key] = cell
-		} else if err := held.Merge(cell); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -2,6 +2,7 @@ package stats
 
 import (
 	"errors"
+	"strings"
 
 	"github.com/rollupd/rollupd/internal/base/fault"
 	"github.com/rollupd/rollupd/internal/core/decimal"
@@ -62,7 +63,7 @@ func compileOnEvent(e *event.Event) (*transform.Program, error) {
 // Sampler evaluates events. It is for one goroutine and one batch of work.
 type Sampler struct {
 	logic   *Logic
-	groups  map[string]string
+	groups  strings.Builder
 	scratch []byte
 	text    []byte
 }

@@ -4,13 +4,11 @@
 package checkpoint
 
 import (
-	"context"
 	"log/slog"
 	"sync/atomic"
 
 	"github.com/rollupd/rollupd/internal/base/coalesce"
 	"github.com/rollupd/rollupd/internal/base/pace"
-	"github.com/rollupd/rollupd/internal/core/decimal"
 	"github.com/rollupd/rollupd/internal/pipeline/catalog"
 	"github.com/rollupd/rollupd/internal/store/sql/sqldb"
 	"github.com/rollupd/rollupd/scripts"
@@ -18,22 +16,6 @@ import (
 
 // Restores of series with history each hold a snapshot.
 const concurrentLoads = 4
-
-// Alerts is told of buckets in the transaction that saves them.
-type Alerts interface {
-	Watches(signCode string) bool
-	BucketsSaved(ctx context.Context, tx *sqldb.Tx, buckets []Bucket) error
-}
-
-// Bucket is a bucket's value as a checkpoint saves it.
-type Bucket struct {
-	SignCode, Granularity, Label string
-	// Start and End are Unix seconds.
-	Start, End int64
-	// Group is the group as a JSON object, or empty for the series' own bucket.
-	Group string
-	Value decimal.Decimal
-}
 
 // Stores is the two stores of every series, and the catalog that defines them. It is
 // safe for concurrent use, also on many nodes at once.

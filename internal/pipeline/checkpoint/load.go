@@ -5,6 +5,8 @@ import (
 	"encoding/binary"
 	"time"
 
+	"github.com/zeebo/xxh3"
+
 	"github.com/rollupd/rollupd/internal/core/calendar"
 	"github.com/rollupd/rollupd/internal/core/event"
 	"github.com/rollupd/rollupd/internal/core/ids"
@@ -14,6 +16,7 @@ import (
 	"github.com/rollupd/rollupd/internal/store/redis"
 	"github.com/rollupd/rollupd/internal/store/sql/sqldb"
 	"github.com/rollupd/rollupd/internal/store/sql/sqlstore"
+	"github.com/rollupd/rollupd/internal/store/totals"
 	"github.com/rollupd/rollupd/scripts"
 )
 
@@ -28,13 +31,18 @@ type load struct {
 	retention series.Retention
 	now       time.Time
 
+	totals *totals.View
 	state  *series.State
 	edits  redis.Edits
 	sentAt time.Time
 }
 
 func (l *load) run(ctx context.Context) error {
-	l.sentAt = time.Now()
+	row, err := sqlstore.GetSeries(ctx, l.tx, l.signCode)
+	if err != nil {
+		return err
+	}
+	l.totals, l.sentAt = totals.In(l.tx, row, l.logic, nil), time.Now()
 	for _, step := range []func(context.Context) error{l.buckets, l.groups, l.fingerprints} {
 		if err := step(ctx); err != nil {
 			return err
@@ -56,12 +64,16 @@ func (l *load) send(ctx context.Context) error {
 func (l *load) buckets(ctx context.Context) error {
 	expired := l.now.Add(-l.retention.Buckets).Unix()
 	for _, g := range stats.Stored {
-		err := sqlstore.Range{SignCode: l.signCode, Granularity: g, Span: sqlstore.Always}.Each(ctx, l.tx, func(row *sqlstore.Row) error {
-			if cell, err := l.logic.DecodeCell(row.State); err != nil || row.ChangedAt < expired {
-				l.state.Floor[g] = row.Start
-			} else {
-				l.edits.PutBucket(g, l.logic.Label(row.Key), stats.Cached{Cell: cell, Start: row.Start, Changed: row.ChangedAt})
-				l.state.NoteChange(row.ChangedAt)
+		err := l.totals.Of(nil).Inspect(ctx, g, sqlstore.Always, func(p totals.Part) error {
+			if p.Unpublished {
+				p.ChangedAt = l.now.Unix()
+			}
+			switch {
+			case p.Damage != nil || p.ChangedAt < expired:
+				l.state.Floor[g] = p.Start
+			case p.Cell.Count > 0:
+				l.edits.PutBucket(g, l.logic.Label(p.Key), stats.Cached{Cell: p.Cell, Start: p.Start, Changed: p.ChangedAt})
+				l.state.NoteChange(p.ChangedAt)
 			}
 			return l.send(ctx)
 		})
@@ -74,23 +86,21 @@ func (l *load) buckets(ctx context.Context) error {
 
 // groups lists the groups, with their latest readings in an increase series.
 func (l *load) groups(ctx context.Context) error {
-	meter := l.logic.Kind == stats.Increase
-	if !l.logic.Grouped() && !meter {
+	meter, share := l.logic.Kind == stats.Increase, l.totals.Of(nil)
+	if l.logic.Grouped() {
+		share = l.totals.Of(stats.Filter{})
+	} else if !meter {
 		return nil
 	}
-	seen := map[string]bool{}
-	months := sqlstore.Range{SignCode: l.signCode, Granularity: calendar.Month, Span: sqlstore.Always, Grouped: l.logic.Grouped()}
-	err := months.Each(ctx, l.tx, func(row *sqlstore.Row) error {
+	seen := map[xxh3.Uint128]struct{}{}
+	err := share.Each(ctx, calendar.Month, sqlstore.Always, func(p totals.Part) error {
+		before := len(seen)
+		seen[xxh3.HashString128(p.Group)] = struct{}{}
 		if meter {
-			cell, err := sqlstore.DecodeState(l.logic, row.Key, row.State)
-			if err != nil {
-				return err
-			}
-			l.edits.PutGroup(row.Group, &cell.Last)
-		} else if !seen[row.Group] {
-			l.edits.PutGroup(row.Group, nil)
+			l.edits.PutGroup(p.Group, &p.Cell.Last)
+		} else if len(seen) > before {
+			l.edits.PutGroup(p.Group, nil)
 		}
-		seen[row.Group] = true
 		return l.send(ctx)
 	})
 	l.state.Groups = int64(len(seen))

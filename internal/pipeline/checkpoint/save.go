@@ -19,9 +19,6 @@ import (
 const (
 	sharedBytes = 96 << 10
 	aloneBytes  = 16 << 20
-	// maxLeaves bounds the hours of groups, which take 1 KiB each with their days
-	// and months.
-	maxLeaves = 50_000
 	// SharedSeries is the most series in one transaction.
 	SharedSeries = 256
 	// lockPatience is how long Save waits for a series that is being rebuilt.

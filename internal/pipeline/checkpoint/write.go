@@ -1,12 +1,15 @@
 package checkpoint
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
 
 	"github.com/rollupd/rollupd/internal/base/packed"
+	"github.com/rollupd/rollupd/internal/core/calendar"
 	"github.com/rollupd/rollupd/internal/core/codec"
+	"github.com/rollupd/rollupd/internal/core/event"
 	"github.com/rollupd/rollupd/internal/core/series"
 	"github.com/rollupd/rollupd/internal/core/stats"
 	"github.com/rollupd/rollupd/internal/store/ledger"
@@ -23,9 +26,11 @@ type job struct {
 	Result
 
 	// Set by write. row is nil if another transaction holds it.
-	row   *sqlstore.Series
+	row *sqlstore.Series
+	// before is the row's tally as it was read.
+	before series.Tally
+	// patch is what the transaction does to the series' own rows, if anything.
 	patch *stats.Patch
-	keys  []stats.Key
 	// saved means that SQL has all the job's receipts once the transaction commits.
 	saved bool
 }
@@ -46,10 +51,9 @@ func (s *Stores) write(ctx context.Context, tx *sqldb.Tx, jobs []*job) error {
 		return err
 	}
 	writes := sqlstore.NewWrites(tx)
-	var moved []*sqlstore.Series
-	var wanted []sqlstore.Address
+	var moved []*job
 	for _, j := range jobs {
-		j.row, j.patch, j.keys, j.saved = rows[j.signCode], nil, nil, false
+		j.row, j.patch, j.saved = rows[j.signCode], nil, false
 		if j.row == nil {
 			continue
 		}
@@ -58,51 +62,24 @@ func (s *Stores) write(ctx context.Context, tx *sqldb.Tx, jobs []*job) error {
 		if !j.saved || first == len(j.unsaved.Heads) {
 			continue
 		}
-		before := j.row.Tally
+		j.before = j.row.Tally
 		if err := j.addReceipts(writes, first); err != nil {
 			return err
 		}
-		moved = append(moved, j.row)
-		for _, key := range j.keys {
-			if j.mayBeStored(key, &before) {
-				wanted = append(wanted, sqlstore.Address{SignCode: j.signCode, Key: key})
-			}
-		}
-	}
-	stored, err := sqlstore.States(ctx, tx, wanted)
-	if err != nil {
-		return err
-	}
-	for _, j := range jobs {
-		if err := s.writeCells(ctx, tx, writes, j, stored); err != nil {
+		if err := s.addChanges(ctx, tx, writes, j, codec.Changes(j.unsaved.Heads[first:])); err != nil {
 			return err
 		}
+		moved = append(moved, j)
 	}
-	if err := writes.Flush(ctx); err != nil {
-		return err
-	}
-	return sqlstore.SaveProgress(ctx, tx, moved...)
+	return s.finish(ctx, tx, writes, moved)
 }
 
-// mayBeStored says whether a bucket starts by the ledger's last event. Events that
-// come in order of time mostly open new buckets, which need no read.
-func (j *job) mayBeStored(key stats.Key, saved *series.Tally) bool {
-	return saved.Postings > 0 && key.Start <= j.logic.Shifted(saved.Last).Sec
-}
-
-// addReceipts queues the postings and rejects of the receipts from first on,
-// gathers their patch, and moves the row to the last of them.
+// addReceipts queues the postings and rejects of the receipts from first on, and moves
+// the row to the last of them.
 func (j *job) addReceipts(writes *sqlstore.Writes, first int) error {
 	if j.row.Err != nil {
 		return j.row.Err
 	}
-	var err error
-	var taken int
-	if j.patch, taken, err = j.logic.PatchWithin(codec.Changes(j.unsaved.Heads[first:]), maxLeaves); err != nil {
-		return err
-	}
-	// The rest is left for the next transaction.
-	j.unsaved.Heads, j.unsaved.Bodies = j.unsaved.Heads[:first+taken], j.unsaved.Bodies[:first+taken]
 	writer, _ := blockWriters.Get().(*codec.BlockWriter)
 	defer blockWriters.Put(writer)
 	writer.Reset(j.row.Tally.Postings)
@@ -120,53 +97,74 @@ func (j *job) addReceipts(writes *sqlstore.Writes, first int) error {
 		if ledger.Loose(b.Extent) {
 			j.row.LooseBlocks++
 		}
+		j.row.NoteChange(j.logic.Zone.Bucket(calendar.Hour, j.logic.Shifted(event.Time{Sec: b.MinTime}).Sec).Start)
 	}
 	if end != last.Tally.Postings {
 		return fmt.Errorf("%w: the receipts in Redis end at posting %d, and their count says %d", packed.ErrDamaged, end, last.Tally.Postings)
 	}
 	writes.AddBlocks(j.signCode, blocks)
 	j.row.Checkpoint, j.row.Tally = last.Checkpoint, last.Tally
-	j.keys = j.patch.Cells.Keys()
-	if len(j.keys) > 0 {
-		j.row.NoteChange(j.keys[0].Start)
-	}
 	return nil
 }
 
-// writeCells updates the rollups from the receipts' own results, so that damage to
+// finish writes the series' own buckets and their rows, of many series at once.
+func (s *Stores) finish(ctx context.Context, tx *sqldb.Tx, writes *sqlstore.Writes, jobs []*job) error {
+	var wanted []sqlstore.Address
+	rows, keys := make([]*sqlstore.Series, len(jobs)), make([][]stats.Key, len(jobs))
+	for i, j := range jobs {
+		rows[i] = j.row
+		if j.patch != nil {
+			keys[i] = j.patch.Cells.Keys()
+		}
+		for _, key := range keys[i] {
+			if j.mayBeStored(key) && !j.patch.Replaces[key] {
+				wanted = append(wanted, sqlstore.Address{SignCode: j.signCode, Key: key})
+			}
+		}
+	}
+	stored, err := sqlstore.States(ctx, tx, wanted)
+	if err != nil {
+		return err
+	}
+	for i, j := range jobs {
+		if err := s.writeOwn(ctx, tx, writes, j, keys[i], stored); err != nil {
+			return err
+		}
+	}
+	if err := writes.Flush(ctx); err != nil {
+		return err
+	}
+	return sqlstore.SaveProgress(ctx, tx, rows...)
+}
+
+// mayBeStored says whether a bucket starts by the ledger's last event. Events that
+// come in order of time mostly open new buckets, which need no read.
+func (j *job) mayBeStored(key stats.Key) bool {
+	return j.before.Postings > 0 && key.Start <= j.logic.Shifted(j.before.Last).Sec
+}
+
+// writeOwn updates the rollups from the receipts' own results, so that damage to
 // a hash in Redis never reaches them.
-func (s *Stores) writeCells(ctx context.Context, tx *sqldb.Tx, writes *sqlstore.Writes, j *job, stored map[sqlstore.Address][]byte) error {
-	watched := len(j.keys) > 0 && s.alerts.Watches(j.signCode)
-	var changed []Bucket
-	for _, key := range j.keys {
+func (s *Stores) writeOwn(ctx context.Context, tx *sqldb.Tx, writes *sqlstore.Writes, j *job, keys []stats.Key, stored map[sqlstore.Address][]byte) error {
+	watch := s.watch(tx, j)
+	for _, key := range keys {
 		cell := j.patch.Cells[key]
 		var err error
 		switch state, found := stored[sqlstore.Address{SignCode: j.signCode, Key: key}]; {
-		case j.patch.Replaces[key]:
-			err = writes.PutCell(ctx, j.signCode, j.logic, key, cell)
-		case found:
+		case j.patch.Replaces[key] && j.logic.Kind == stats.Unique:
+			err = sqlstore.DeleteMembers(ctx, tx, j.signCode, key)
+		case found && !j.patch.Replaces[key]:
 			change := cell
 			if cell, err = sqlstore.DecodeState(j.logic, key, state); err == nil {
-				err = writes.MergeCell(ctx, j.signCode, j.logic, key, cell, change)
+				err = sqlstore.MergeStored(ctx, tx, j.signCode, key, cell, change)
 			}
-		case cell.Count > 0:
-			err = writes.AddCell(ctx, j.signCode, j.logic, key, cell)
 		}
 		if err != nil {
 			return err
 		}
-		if !watched {
-			continue
-		}
-		if value, ok := j.logic.Value(cell); ok {
-			changed = append(changed, Bucket{
-				SignCode: j.signCode, Granularity: key.Granularity.String(), Label: j.logic.Label(key),
-				Start: key.Start, End: j.logic.Span(key).End, Group: key.Group, Value: value,
-			})
+		if err := cmp.Or(writes.PutCell(ctx, j.signCode, j.logic, key, cell), watch.add(ctx, key, cell)); err != nil {
+			return err
 		}
 	}
-	if len(changed) == 0 {
-		return nil
-	}
-	return s.alerts.BucketsSaved(ctx, tx, changed)
+	return watch.flush(ctx)
 }

@@ -31,6 +31,8 @@ const (
 	// A small series takes little memory, and its audit is mostly round trips.
 	smallPostings = 10_000
 	smallAtOnce   = 4
+
+	forStatement = "statement"
 )
 
 // Auditor is safe for concurrent use.
@@ -70,9 +72,10 @@ func (a *Auditor) Run(ctx context.Context, r wire.ReconcileRequest) (wire.Reconc
 	})
 }
 
-// AuditMonth audits and repairs one month of a series, for a statement.
+// AuditMonth audits and repairs one month of a series, for a statement. Of its
+// groups it takes only their months, which are the statement's lines.
 func (a *Auditor) AuditMonth(ctx context.Context, signCode, period string) (wire.Reconciliation, error) {
-	return a.run(ctx, wire.Reconciliation{Trigger: "statement", SignCode: signCode}, nil, func(_ *sqlstore.Series, logic *stats.Logic) (calendar.Span, error) {
+	return a.run(ctx, wire.Reconciliation{Trigger: forStatement, SignCode: signCode}, nil, func(_ *sqlstore.Series, logic *stats.Logic) (calendar.Span, error) {
 		span, err := query.Months(period, "", logic.Zone)
 		return logic.Zone.Bucket(calendar.Month, span.Start), err
 	})
@@ -101,7 +104,7 @@ func (a *Auditor) run(ctx context.Context, report wire.Reconciliation, wanted fu
 		for _, row := range rows {
 			if !row.Deleted && (!scheduled || wanted(row)) {
 				small := report.SignCode == "" && row.Tally.Postings <= smallPostings
-				checks = append(checks, &check{Auditor: a, signCode: row.SignCode, months: months, repair: !report.DryRun, scheduled: scheduled, small: small})
+				checks = append(checks, &check{Auditor: a, signCode: row.SignCode, months: months, repair: !report.DryRun, scheduled: scheduled, small: small, groupMonths: report.Trigger == forStatement})
 			}
 		}
 		err := a.runChecks(ctx, checks)

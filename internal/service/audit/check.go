@@ -1,10 +1,12 @@
 package audit
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
 	"fmt"
+	"maps"
 
 	"github.com/rollupd/rollupd/internal/core/calendar"
 	"github.com/rollupd/rollupd/internal/core/codec"
@@ -13,6 +15,7 @@ import (
 	"github.com/rollupd/rollupd/internal/store/ledger"
 	"github.com/rollupd/rollupd/internal/store/sql/sqldb"
 	"github.com/rollupd/rollupd/internal/store/sql/sqlstore"
+	"github.com/rollupd/rollupd/internal/store/totals"
 	"github.com/rollupd/rollupd/scripts"
 	"github.com/rollupd/rollupd/sdk/wire"
 )
@@ -31,6 +34,8 @@ type check struct {
 	months            scope
 	repair, scheduled bool
 	small             bool
+	// groupMonths leaves out the hours and days of groups.
+	groupMonths bool
 
 	// row and logic are those of the snapshot that the ledger was folded in.
 	row   *sqlstore.Series
@@ -42,15 +47,16 @@ type check struct {
 	// found counts the differences in each store, and repaired names the stores put right.
 	found    map[string]int
 	repaired map[string]bool
-	// wrong spans the months with wrong rows, and truth has the ledger's cells for
-	// the series' own buckets among them.
-	wrong calendar.Span
+	// wrong has the buckets that are wrong in SQL, for the series or any group, and
+	// truth the ledger's cells for the series' own among them.
+	wrong map[stats.Key]bool
 	truth stats.Cells
 }
 
 func (c *check) run(ctx context.Context) error {
 	c.found, c.repaired, c.truth = map[string]int{}, map[string]bool{}, stats.Cells{}
-	defer func() { c.truth = nil }() // c is kept until its page of series is done
+	c.wrong = map[stats.Key]bool{}
+	defer func() { c.truth, c.wrong = nil, nil }() // c is kept until its page of series is done
 	// A series that cannot be saved, perhaps for a damaged row, is audited all the same.
 	if err := c.Save(ctx, c.signCode); c.stops(ctx, err) {
 		return err
@@ -126,17 +132,17 @@ func (c *check) addTo(report *wire.Reconciliation) {
 	}
 }
 
-// fold runs the ledger's fold over a span, once the ledger is known to be whole.
-func fold(ctx context.Context, tx *sqldb.Tx, row *sqlstore.Series, logic *stats.Logic, span calendar.Span, progress func(int64), emit func(ledger.Window) error) (int64, error) {
+// fold runs a fold of the ledger, once that is known to be whole.
+func fold(ctx context.Context, tx *sqldb.Tx, row *sqlstore.Series, f ledger.Fold) (int64, error) {
 	l := ledger.In(tx, row.SignCode)
 	if err := l.Check(ctx, row.Tally.Postings); err != nil {
 		return 0, err
 	}
-	events, err := l.Fold(ctx, logic, span, progress, emit)
-	if err == nil && span == sqlstore.Always && events != row.Tally.Counted {
-		err = fmt.Errorf("%w: it has %d counted events, and should have %d", ledger.ErrDamaged, events, row.Tally.Counted)
+	folded, err := l.Fold(ctx, f)
+	if err == nil && f.Span == sqlstore.Always && folded.Events != row.Tally.Counted {
+		err = fmt.Errorf("%w: it has %d counted events, and should have %d", ledger.ErrDamaged, folded.Events, row.Tally.Counted)
 	}
-	return events, err
+	return folded.Events, err
 }
 
 func (c *check) compareSQL(ctx context.Context, tx *sqldb.Tx) (err error) {
@@ -150,40 +156,85 @@ func (c *check) compareSQL(ctx context.Context, tx *sqldb.Tx) (err error) {
 	if c.span, err = c.months(c.row, logic); err != nil {
 		return err
 	}
-	c.logic, c.wrong = logic, calendar.Span{Start: sqlstore.Always.End, End: sqlstore.Always.Start}
-	c.events, err = fold(ctx, tx, c.row, logic, c.span, nil, func(window ledger.Window) error {
-		c.buckets += int64(len(window.Cells))
-		return compareRows(ctx, tx, c.signCode, logic, window, func(key stats.Key, expected *stats.Cell, kind, detail string) error {
-			c.noteBucket(inSQL, kind, key, logic.Label(key), detail)
-			month := logic.Zone.Bucket(calendar.Month, key.Start)
-			c.wrong = calendar.Span{Start: min(c.wrong.Start, month.Start), End: max(c.wrong.End, month.End)}
-			if key.Group == "" {
-				c.truth[key] = expected
+	c.logic = logic
+	view := totals.In(tx, c.row, logic, nil)
+	if _, err := view.LoggedBuckets(ctx); errors.Is(err, sqlstore.ErrLogDamaged) {
+		c.note(wire.Difference{Store: inSQL, Kind: "damaged", Detail: "the table changes is damaged, so no total of the series can be trusted"})
+		return nil
+	}
+	type rows struct {
+		granularity calendar.Granularity
+		grouped     bool
+	}
+	comparisons := map[rows]*comparison{}
+	for grouped, share := range map[bool]*totals.Share{false: view.Of(nil), true: view.Of(stats.Filter{})} {
+		for _, g := range stats.Stored {
+			if !grouped || !c.groupMonths || g == calendar.Month {
+				public := sqlstore.Range{SignCode: c.signCode, Granularity: g, Span: c.span, Grouped: grouped, Public: true}
+				comparisons[rows{g, grouped}] = newComparison(ctx, tx, view, share, logic, public, c.noteWrong)
+				defer comparisons[rows{g, grouped}].close()
 			}
-			return nil
-		})
-	})
+		}
+	}
+	c.events, err = fold(ctx, tx, c.row, ledger.Fold{Logic: logic, Span: c.span, GroupMonths: c.groupMonths, Emit: func(key stats.Key, cell *stats.Cell) error {
+		c.buckets++
+		return comparisons[rows{key.Granularity, key.Group != ""}].expect(ctx, key, cell)
+	}})
+	for _, rest := range comparisons {
+		if err == nil {
+			err = rest.expect(ctx, stats.Key{Granularity: calendar.Month + 1}, new(stats.Cell))
+		}
+	}
 	return err
 }
 
-// repairSQL folds the wrong months again, under the series' lock, and writes the
-// rows that differ. Receipts in Redis may have been computed from the wrong rows,
-// so the series starts a new chain.
+func (c *check) noteWrong(d difference) error {
+	c.noteBucket(inSQL, d.kind, d.key, c.logic.Label(d.key), d.detail)
+	c.wrong[stats.Key{Granularity: d.key.Granularity, Start: d.key.Start}] = true
+	if d.key.Group != "" {
+		return nil
+	}
+	return c.truth.At(d.key).Merge(d.expected.WithoutMembers())
+}
+
+// repairSQL writes the wrong buckets again from the ledger, under the series' lock.
+// Receipts in Redis may have been computed from them, so the series starts a new chain.
 func (c *check) repairSQL(ctx context.Context, tx *sqldb.Tx) error {
 	row, err := sqlstore.LockSeries(ctx, tx, c.signCode)
 	if err != nil || row == nil || row.Deleted || row.Definition.Key() != c.logic.ShapeKey {
 		return err
 	}
-	writes := sqlstore.NewWrites(tx)
-	_, err = fold(ctx, tx, row, c.logic, c.wrong, nil, func(window ledger.Window) error {
-		return compareRows(ctx, tx, c.signCode, c.logic, window, func(key stats.Key, expected *stats.Cell, _, _ string) error {
-			return writes.PutCell(ctx, c.signCode, c.logic, key, expected)
-		})
-	})
-	if err == nil {
-		err = writes.Flush(ctx)
+	// The ledger has the log's events, and a damaged page would not take them.
+	view := totals.In(tx, row, c.logic, nil)
+	buckets, err := view.LoggedBuckets(ctx)
+	if errors.Is(err, sqlstore.ErrLogDamaged) {
+		if err := refold(ctx, tx, row, c.logic, nil); err != nil {
+			return err
+		}
+		return c.Rechain(ctx, tx, row)
+	} else if err != nil {
+		return err
 	}
+	maps.Copy(buckets, c.wrong)
+	span := calendar.Span{Start: sqlstore.Always.End, End: sqlstore.Always.Start}
+	for key := range buckets {
+		month := c.logic.Zone.Bucket(calendar.Month, key.Start)
+		span = calendar.Span{Start: min(span.Start, month.Start), End: max(span.End, month.End)}
+		if err := sqlstore.DeleteBucket(ctx, tx, c.signCode, key); err != nil {
+			return err
+		}
+	}
+	writer := view.NewWriter()
+	_, err = fold(ctx, tx, row, ledger.Fold{Logic: c.logic, Span: span, Emit: func(key stats.Key, cell *stats.Cell) error {
+		if !buckets[stats.Key{Granularity: key.Granularity, Start: key.Start}] {
+			return nil
+		}
+		return writer.Add(ctx, key, cell)
+	}})
 	if err != nil {
+		return err
+	}
+	if err := cmp.Or(writer.Flush(ctx), view.Publish(ctx, writer.Grouped), sqlstore.DeleteChanges(ctx, tx, row)); err != nil {
 		return err
 	}
 	return c.Rechain(ctx, tx, row)

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/rollupd/rollupd/internal/base/outage"
 	"github.com/rollupd/rollupd/internal/base/pace"
 	"github.com/rollupd/rollupd/internal/core/calendar"
 	"github.com/rollupd/rollupd/internal/core/codec"
@@ -15,6 +16,7 @@ import (
 	"github.com/rollupd/rollupd/internal/store/redis"
 	"github.com/rollupd/rollupd/internal/store/sql/sqldb"
 	"github.com/rollupd/rollupd/internal/store/sql/sqlstore"
+	"github.com/rollupd/rollupd/internal/store/totals"
 	"github.com/rollupd/rollupd/scripts"
 )
 
@@ -35,7 +37,13 @@ func (c *check) compareRedis(ctx context.Context) error {
 		}
 		return true, err
 	})
-	if !errors.Is(err, scripts.ErrNeedsRestore) {
+	switch {
+	case errors.Is(err, sqlstore.ErrLogDamaged):
+		return nil // it is reported for SQL, and its repair restores Redis
+	case outage.IsOutage(err) && c.DB.Breaker().Err() == nil:
+		// Redis is down. Reads come from SQL, and a Redis that comes back is held against that.
+		return nil
+	case !errors.Is(err, scripts.ErrNeedsRestore):
 		return err
 	}
 	// Redis has nothing that could be wrong, and reads come from SQL.
@@ -127,45 +135,21 @@ func (c *check) expectedHash(ctx context.Context, tx *sqldb.Tx, row *sqlstore.Se
 		}
 		return nil, scripts.ErrConflict
 	}
-	patch, err := c.logic.PatchOf(codec.Changes(unsaved.Heads[first:last]))
-	if err != nil {
-		return nil, err
-	}
-	expected, unknown := stats.Cells{}, []stats.Key{}
-	err = sqlstore.Range{SignCode: c.signCode, Granularity: g, Span: c.span}.Each(ctx, tx, func(row *sqlstore.Row) error {
-		cell, err := c.logic.DecodeCell(row.State)
-		expected[row.Key] = cell
-		if err != nil && c.truth[row.Key] == nil {
-			unknown = append(unknown, row.Key)
+	view := totals.In(tx, row, c.logic, codec.Changes(unsaved.Heads[first:last]))
+	expected := stats.Cells{}
+	err := view.Of(nil).Inspect(ctx, g, c.span, func(p totals.Part) error {
+		if p.Damage == nil {
+			p.Cell.Members = nil // only SQL holds them
 		}
+		expected[p.Key] = p.Cell
 		return nil
 	})
-	if err != nil {
-		return nil, err
-	}
 	for key, cell := range c.truth {
-		if key.Granularity != g {
-			continue
-		}
-		expected[key] = cell
-		if row.Checkpoint != c.row.Checkpoint {
-			unknown = append(unknown, key)
+		if key.Granularity == g && state.Checkpoint == c.row.Checkpoint {
+			expected[key] = cell
+		} else if key.Granularity == g {
+			expected[key] = nil
 		}
 	}
-	for key := range patch.Cells {
-		if key.Granularity == g && key.Group == "" && c.span.Start <= key.Start && key.Start < c.span.End {
-			if expected[key], err = patch.Apply(key, expected[key]); err != nil {
-				return nil, err
-			}
-		}
-	}
-	for _, cell := range expected {
-		if cell != nil {
-			cell.Members = nil // only SQL holds them
-		}
-	}
-	for _, key := range unknown {
-		expected[key] = nil
-	}
-	return expected, nil
+	return expected, err
 }

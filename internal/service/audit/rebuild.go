@@ -13,6 +13,7 @@ import (
 	"github.com/rollupd/rollupd/internal/store/redis"
 	"github.com/rollupd/rollupd/internal/store/sql/sqldb"
 	"github.com/rollupd/rollupd/internal/store/sql/sqlstore"
+	"github.com/rollupd/rollupd/internal/store/totals"
 	"github.com/rollupd/rollupd/scripts"
 )
 
@@ -78,7 +79,7 @@ func (a *Auditor) rebuild(ctx context.Context, tx *sqldb.Tx, row *sqlstore.Serie
 		}
 	}
 	if moves {
-		if err := a.refold(ctx, tx, row, logic); err != nil {
+		if err := refold(ctx, tx, row, logic, a.showProgress(ctx, row)); err != nil {
 			return err
 		}
 	}
@@ -106,32 +107,28 @@ func rulesMove(ctx context.Context, tx *sqldb.Tx, signCode string, logic *stats.
 	return moves, nil
 }
 
-// refold replaces a series' rollups with the fold of its ledger.
-func (a *Auditor) refold(ctx context.Context, tx *sqldb.Tx, row *sqlstore.Series, logic *stats.Logic) error {
-	if err := sqlstore.DeleteRollups(ctx, tx, row.SignCode); err != nil {
-		return err
-	}
+// showProgress returns what a fold tells of its progress.
+func (a *Auditor) showProgress(ctx context.Context, row *sqlstore.Series) func(int64) {
 	var shownAt time.Time
-	progress := func(events int64) {
+	return func(events int64) {
 		if time.Since(shownAt) > progressEvery {
 			shownAt = time.Now()
 			a.Scripts.SetProgress(ctx, redis.Rebuilding, row.SignCode, redis.Progress{Done: events, Total: row.Tally.Counted})
 		}
 	}
-	writes := sqlstore.NewWrites(tx)
+}
+
+// refold replaces a series' rollups with the fold of its ledger. Its groups are published afterwards.
+func refold(ctx context.Context, tx *sqldb.Tx, row *sqlstore.Series, logic *stats.Logic, progress func(int64)) error {
+	if err := sqlstore.DeleteRollups(ctx, tx, row); err != nil {
+		return err
+	}
+	writer := totals.In(tx, row, logic, nil).NewWriter()
 	row.NoteChange(logic.Shifted(row.Tally.First).Sec)
-	_, err := fold(ctx, tx, row, logic, sqlstore.Always, progress, func(window ledger.Window) error {
-		for _, key := range window.Cells.Keys() {
-			if err := logic.CheckRange(key, window.Cells[key]); err != nil {
-				return err
-			}
-			if err := writes.AddCell(ctx, row.SignCode, logic, key, window.Cells[key]); err != nil {
-				return err
-			}
-		}
-		return writes.Flush(ctx)
-	})
-	return err
+	_, err := fold(ctx, tx, row, ledger.Fold{Logic: logic, Span: sqlstore.Always, Progress: progress, Emit: func(key stats.Key, cell *stats.Cell) error {
+		return cmp.Or(logic.CheckRange(key, cell), writer.Add(ctx, key, cell))
+	}})
+	return cmp.Or(err, writer.Flush(ctx))
 }
 
 // giveUp keeps the old definition, and records why.

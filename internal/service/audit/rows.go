@@ -1,57 +1,147 @@
 package audit
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"iter"
 	"strconv"
 	"strings"
 
-	"github.com/rollupd/rollupd/internal/core/decimal"
 	"github.com/rollupd/rollupd/internal/core/stats"
-	"github.com/rollupd/rollupd/internal/store/ledger"
 	"github.com/rollupd/rollupd/internal/store/sql/sqldb"
 	"github.com/rollupd/rollupd/internal/store/sql/sqlstore"
+	"github.com/rollupd/rollupd/internal/store/totals"
 )
 
-// compareRows calls differs for each bucket of a window whose row is not what the
-// ledger gives. It uses up the window's cells.
-func compareRows(ctx context.Context, tx *sqldb.Tx, signCode string, logic *stats.Logic, window ledger.Window, differs func(key stats.Key, expected *stats.Cell, kind, detail string) error) error {
-	compare := func(row *sqlstore.Row) error {
-		expected := window.Cells[row.Key]
-		if expected == nil {
-			return differs(row.Key, new(stats.Cell), "extra", fmt.Sprintf("the row has %d events, and the ledger has none", row.Public.Count))
-		}
-		delete(window.Cells, row.Key)
-		detail, err := rowDifferences(ctx, tx, logic, row, expected)
-		if detail == "" {
-			return err
-		}
-		return differs(row.Key, expected, "changed", detail)
-	}
-	for _, g := range stats.Stored {
-		for _, grouped := range []bool{false, true} {
-			rows := sqlstore.Range{SignCode: signCode, Granularity: g, Span: window.Spans[g], Grouped: grouped, Public: true}
-			if err := rows.Each(ctx, tx, compare); err != nil {
-				return err
+// difference is a bucket that is not what the ledger gives. Its cell is valid only during a call.
+type difference struct {
+	key          stats.Key
+	expected     *stats.Cell
+	kind, detail string
+}
+
+// comparison holds the stored cells and the public rows of one granularity, the
+// series' own or its groups', against a fold. All three come in order of key.
+type comparison struct {
+	totals  *totals.View
+	logic   *stats.Logic
+	stored  cursor[totals.Part]
+	public  cursor[*sqlstore.Row]
+	differs func(difference) error
+}
+
+// cursor turns a walk into something to pull from.
+type cursor[T any] struct {
+	item T
+	more bool
+	err  error
+	next func() (T, bool)
+	stop func()
+}
+
+var errStopped = errors.New("the walk is not needed any more")
+
+func (c *cursor[T]) start(walk func(visit func(T) error) error) {
+	c.next, c.stop = iter.Pull(func(yield func(T) bool) {
+		c.err = walk(func(item T) error {
+			if !yield(item) {
+				return errStopped
 			}
+			return nil
+		})
+	})
+	c.advance()
+}
+
+func (c *cursor[T]) advance() { c.item, c.more = c.next() }
+
+func newComparison(ctx context.Context, tx *sqldb.Tx, view *totals.View, share *totals.Share, logic *stats.Logic, rows sqlstore.Range, differs func(difference) error) *comparison {
+	c := &comparison{totals: view, logic: logic, differs: differs}
+	c.stored.start(func(visit func(totals.Part) error) error {
+		return share.Inspect(ctx, rows.Granularity, rows.Span, visit)
+	})
+	c.public.start(func(visit func(*sqlstore.Row) error) error { return rows.Each(ctx, tx, visit) })
+	return c
+}
+
+func (c *comparison) close() {
+	c.stored.stop()
+	c.public.stop()
+}
+
+// expect takes the fold's next cell. An empty one with a key past all others ends the comparison.
+func (c *comparison) expect(ctx context.Context, key stats.Key, expected *stats.Cell) error {
+	for {
+		least := key
+		if c.stored.more && c.stored.item.Compare(least) < 0 {
+			least = c.stored.item.Key
 		}
-	}
-	for _, key := range window.Cells.Keys() {
-		if err := differs(key, window.Cells[key], "missing", missing(window.Cells[key])); err != nil {
+		if c.public.more && c.public.item.Compare(least) < 0 {
+			least = c.public.item.Key
+		}
+		if least == key {
+			return c.compare(ctx, key, expected)
+		}
+		if err := c.compare(ctx, least, new(stats.Cell)); err != nil {
 			return err
 		}
 	}
-	return nil
+}
+
+func (c *comparison) compare(ctx context.Context, key stats.Key, expected *stats.Cell) (err error) {
+	if err := cmp.Or(c.stored.err, c.public.err); err != nil {
+		return err
+	}
+	var stored totals.Part
+	var public *sqlstore.Row
+	if c.stored.more && c.stored.item.Key == key {
+		stored = c.stored.item
+		defer c.stored.advance()
+	}
+	if c.public.more && c.public.item.Key == key {
+		public = c.public.item
+		defer c.public.advance()
+	}
+	d := difference{key: key, expected: expected, kind: "changed"}
+	held := stored.Cell != nil && stored.Cell.Count > 0
+	switch settled := !stored.Unpublished; {
+	case stored.Damage != nil:
+		d.detail = "state cannot be read: " + stored.Damage.Error()
+	case expected.Count == 0 && held:
+		d.kind, d.detail = "extra", extra(stored.Cell.Count)
+	case expected.Count == 0 && settled && public != nil:
+		d.kind, d.detail = "extra", extra(public.Public.Count)
+	case expected.Count == 0:
+	case !held || settled && public == nil:
+		d.kind, d.detail = "missing", missing(expected)
+	default:
+		if settled {
+			d.detail = rowDifferences(c.logic, public, expected)
+		}
+		if d.detail == "" {
+			d.detail, err = c.cellDifferences(ctx, stored, expected)
+		}
+	}
+	if d.detail == "" {
+		return err
+	}
+	return c.differs(d)
+}
+
+func extra(events int64) string {
+	return fmt.Sprintf("the row has %d events, and the ledger has none", events)
 }
 
 func missing(expected *stats.Cell) string {
 	return fmt.Sprintf("the bucket is not there, and should have %d events with the sum %s", expected.Count, expected.Sum)
 }
 
-func rowDifferences(ctx context.Context, tx *sqldb.Tx, logic *stats.Logic, row *sqlstore.Row, expected *stats.Cell) (string, error) {
+func rowDifferences(logic *stats.Logic, row *sqlstore.Row, expected *stats.Cell) string {
 	want, got := sqlstore.PublicOf(logic, row.Key, expected), row.Public
 	var differences []string
-	for _, column := range [][3]string{
+	for _, column := range [...][3]string{
 		{"bucket_label", got.Label, want.Label},
 		{"dimensions", row.Dimensions, row.Group},
 		{"value", number(got.Value), number(want.Value)},
@@ -64,30 +154,27 @@ func rowDifferences(ctx context.Context, tx *sqldb.Tx, logic *stats.Logic, row *
 			differences = append(differences, fmt.Sprintf("%s is %.100s, not %.100s", column[0], column[1], column[2]))
 		}
 	}
-	if len(differences) > 0 {
-		return strings.Join(differences, "; "), nil
-	}
-	stored, unreadable := logic.DecodeCell(row.State)
-	if unreadable != nil {
-		return "state cannot be read: " + unreadable.Error(), nil //nolint:nilerr // this is the difference
-	}
-	recorded := stored.Members.Len()
-	if err := sqlstore.LoadMembers(ctx, tx, row.SignCode, row.Key, stored.Members); err != nil {
+	return strings.Join(differences, "; ")
+}
+
+func (c *comparison) cellDifferences(ctx context.Context, stored totals.Part, expected *stats.Cell) (string, error) {
+	recorded := stored.Cell.Members.Len()
+	if err := c.totals.Complete(ctx, stored.Key, stored.Cell); err != nil {
 		return "", err
 	}
-	if recorded != stored.Members.Len() {
-		return fmt.Sprintf("members has %d distinct values, not %d", stored.Members.Len(), recorded), nil
+	if found := stored.Cell.Members.Len(); found != recorded {
+		return fmt.Sprintf("members has %d distinct values, not %d", found, recorded), nil
 	}
-	return logic.Differences(expected, stored), nil
+	return c.logic.Differences(expected, stored.Cell), nil
 }
 
 // number returns a column's digits without the zeros that DECIMAL pads them with.
 func number(column *string) string {
-	if column == nil {
+	switch {
+	case column == nil:
 		return "NULL"
-	}
-	if d, err := decimal.ParseTotal([]byte(*column)); err == nil {
-		return d.String()
+	case strings.Contains(*column, "."):
+		return strings.TrimSuffix(strings.TrimRight(*column, "0"), ".")
 	}
 	return *column
 }

@@ -168,7 +168,7 @@ func (d *Definer) delete(ctx context.Context, signCode string, evenIfAbsent bool
 			SignCode: signCode, Definition: d.Catalog.Default().Definition, Deleted: true, Checkpoint: row.Checkpoint,
 			Tally: series.Tally{DeletedAt: deletedAt.UnixMilli(), Marks: row.Tally.Marks},
 		}
-		return true, errors.Join(sqlstore.DeleteRollups(ctx, tx, signCode), sqlstore.DeleteEvents(ctx, tx, signCode), d.Alerts.SeriesDeleted(ctx, tx, signCode))
+		return true, errors.Join(sqlstore.DeleteRollups(ctx, tx, row), sqlstore.DeleteEvents(ctx, tx, signCode), d.Alerts.SeriesDeleted(ctx, tx, signCode))
 	})
 	// An event sent after the reply must arrive in a later millisecond.
 	pace.Sleep(ctx, deletedAt.Add(2*time.Millisecond).Sub(d.Now()))

@@ -4,15 +4,16 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"time"
 
 	"github.com/rollupd/rollupd/internal/base/fault"
+	"github.com/rollupd/rollupd/internal/base/scratch"
 	"github.com/rollupd/rollupd/internal/core/calendar"
-	"github.com/rollupd/rollupd/internal/core/decimal"
 	"github.com/rollupd/rollupd/internal/core/stats"
 	"github.com/rollupd/rollupd/internal/store/sql/sqlstore"
+	"github.com/rollupd/rollupd/internal/store/sums"
+	"github.com/rollupd/rollupd/internal/store/totals"
 	"github.com/rollupd/rollupd/sdk/wire"
 )
 
@@ -20,38 +21,27 @@ import (
 // with the same start.
 type emitter func(bucket wire.Bucket, key string) error
 
-// otherKey stands for the groups outside the top ones, and sorts after all.
-const otherKey = "~"
-
 // assembly turns stored buckets into the buckets of one reply.
 type assembly struct {
 	*plan
-	from source
-	emit emitter
-	// targets maps a stored group to its group in the reply; nil if filtered out.
-	targets map[string]*target
-	// shown has the groups of the reply, where the whole range decides them.
-	shown map[string]*target
+	from       source
+	scratch    scratch.Dir
+	emit       emitter
+	projection *stats.Projection
+	// shown has the groups of the reply in order, where the whole range decides them.
+	shown []string
 
-	bucket calendar.Span
-	// filled has the groups with events in the bucket.
-	filled []*target
+	// bucket is the one in hand, and unfilled the shown groups that it has not had yet.
+	bucket     calendar.Span
+	start, end time.Time
+	unfilled   []string
 	// next is where the next bucket starts, for fill.
-	next  int64
-	byKey map[string]*target
+	next int64
 }
 
-// target is a group of the reply.
-type target struct {
-	key   string
-	group wire.Group
-	// sum is the group's share of the bucket in hand.
-	sum sum
-}
-
-func (p *plan) answer(ctx context.Context, signCode string, from source, emit emitter) (wire.Rollups, error) {
+func (p *plan) answer(ctx context.Context, signCode string, from source, dir scratch.Dir, emit emitter) (wire.Rollups, error) {
 	reply := wire.Rollups{SignCode: signCode, Granularity: p.granularity.String(), Timezone: p.zone.Name(), LogicType: p.logic.LogicType}
-	a := &assembly{plan: p, from: from, emit: emit, targets: map[string]*target{}, byKey: map[string]*target{}}
+	a := &assembly{plan: p, from: from, scratch: dir, emit: emit, projection: p.logic.Project(p.groupBy)}
 	if err := a.checkEnds(); err != nil {
 		return reply, err
 	}
@@ -89,36 +79,20 @@ func (a *assembly) checkFit(edge int64) error {
 		a.zone.Name(), a.zone.Time(edge, 0).Format(time.RFC3339), a.logic.Timezone)
 }
 
-func (a *assembly) targetOf(storedGroup string) (*target, error) {
-	if t, known := a.targets[storedGroup]; known {
-		return t, nil
-	}
-	group, err := stats.ParseGroup(storedGroup)
-	if err != nil {
-		return nil, err
-	}
-	var t *target
-	if storedGroup == "" || a.filter.matches(group) {
-		key := stats.GroupKey(a.groupBy, group)
-		t = a.byKey[key]
-		if t == nil {
-			maps.DeleteFunc(group, func(field string, _ *string) bool { return !slices.Contains(a.groupBy, field) })
-			t = (&target{key: key})
-			if len(group) > 0 {
-				t.group = group
-			}
-			a.byKey[key] = t
-		}
-	}
-	a.targets[storedGroup] = t
-	return t, nil
+// piece is the stored buckets of one granularity in a span.
+type piece struct {
+	granularity calendar.Granularity
+	span        calendar.Span
 }
 
-// cover visits the range in the fewest stored buckets: whole months, and the days
-// and hours at its edges.
-func (a *assembly) cover(ctx context.Context, g calendar.Granularity, span calendar.Span, grouped bool, visit func(part) error) error {
+// cover returns a span as the fewest stored buckets: whole months, and the days and
+// hours at its edges.
+func (a *assembly) cover(g calendar.Granularity, span calendar.Span) []piece {
+	if span.Start >= span.End {
+		return nil
+	}
 	if _, oneHash := a.from.(cached); oneHash || g == a.stored {
-		return a.from.each(ctx, a.stored, span, grouped, visit)
+		return []piece{{a.stored, span}}
 	}
 	inner := span
 	if span.Start > sqlstore.Always.Start {
@@ -128,97 +102,101 @@ func (a *assembly) cover(ctx context.Context, g calendar.Granularity, span calen
 		inner.End = a.logic.Zone.Bucket(g, span.End).Start
 	}
 	if inner.Start >= inner.End {
-		return a.cover(ctx, g-1, span, grouped, visit)
+		return a.cover(g-1, span)
 	}
-	for _, edge := range []calendar.Span{{Start: span.Start, End: inner.Start}, {Start: inner.End, End: span.End}} {
-		if edge.Start < edge.End {
-			if err := a.cover(ctx, g-1, edge, grouped, visit); err != nil {
-				return err
-			}
+	return slices.Concat(a.cover(g-1, calendar.Span{Start: span.Start, End: inner.Start}), []piece{{g, inner}}, a.cover(g-1, calendar.Span{Start: inner.End, End: span.End}))
+}
+
+func (a *assembly) eachIn(ctx context.Context, pieces []piece, grouped bool, visit func(totals.Part) error) error {
+	for _, p := range pieces {
+		if err := a.from.each(ctx, p.granularity, p.span, grouped, visit); err != nil {
+			return err
 		}
 	}
-	return a.from.each(ctx, g, inner, grouped, visit)
+	return nil
+}
+
+// newGrouping returns a grouping, for parts of one stored bucket or of several.
+func (a *assembly) newGrouping(oneBucket bool, pass func(string, *stats.Cell) error) *grouping {
+	g := &grouping{from: a.from, pass: pass}
+	if len(a.groupBy) > 0 && (!oneBucket || !a.projection.KeepsOrder()) {
+		g.unordered = sums.New(a.logic, stats.Grain{}, a.scratch)
+	}
+	return g
 }
 
 // survey returns the total of the whole range, and picks the groups to show
 // where that depends on the whole range.
 func (a *assembly) survey(ctx context.Context) (*stats.Cell, error) {
 	var total sum
-	picks := len(a.groupBy) > 0 && (a.top > 0 || a.fill)
-	if len(a.filter) == 0 {
-		err := a.cover(ctx, calendar.Month, a.span, false, func(p part) error { return total.add(ctx, a.from, p) })
+	pieces, picks := a.cover(calendar.Month, a.span), len(a.groupBy) > 0 && (a.top > 0 || a.fill)
+	if a.filter.Free() {
+		err := a.eachIn(ctx, pieces, false, func(p totals.Part) error { return total.add(ctx, a.from, p) })
 		if err != nil || !picks {
-			return total.cell(), err
+			return &total.cell, err
 		}
 	}
-	sizes := map[*target]*sum{}
-	err := a.cover(ctx, calendar.Month, a.span, true, func(p part) error {
-		t, err := a.targetOf(p.key.Group)
-		if t == nil {
-			return err
-		}
-		if len(a.filter) > 0 {
+	ranks := ranking{places: a.top}
+	oneBucket := len(pieces) == 1 && a.logic.Zone.Bucket(pieces[0].granularity, a.span.Start) == a.span
+	sizes := a.newGrouping(oneBucket, func(group string, cell *stats.Cell) error {
+		ranks.add(a.logic, group, cell)
+		return nil
+	})
+	defer sizes.close()
+	err := a.eachIn(ctx, pieces, true, func(p totals.Part) (err error) {
+		if !a.filter.Free() {
 			err = total.add(ctx, a.from, p)
 		}
 		if picks && err == nil {
-			if sizes[t] == nil {
-				sizes[t] = new(sum)
-			}
-			err = sizes[t].add(ctx, a.from, p)
+			err = sizes.add(ctx, a.projection.Of(p.Group), p)
 		}
 		return err
 	})
-	if picks {
-		a.pick(sizes)
+	if err == nil {
+		err = sizes.drain()
 	}
-	return total.cell(), err
-}
-
-func (a *assembly) pick(sizes map[*target]*sum) {
-	ranked := slices.Collect(maps.Keys(sizes))
-	a.shown = map[string]*target{}
-	if a.top > 0 && len(ranked) > a.top {
-		values := make(map[*target]decimal.Decimal, len(sizes))
-		for t, s := range sizes {
-			value, _ := a.logic.Value(s.cell())
-			values[t] = value.Abs()
-		}
-		slices.SortFunc(ranked, func(x, y *target) int { return cmp.Or(values[y].Cmp(values[x]), cmp.Compare(x.key, y.key)) })
-		ranked = append(ranked[:a.top], &target{key: otherKey})
-	}
-	for _, t := range ranked {
-		a.shown[t.key] = t
-	}
+	a.shown = ranks.shown()
+	return &total.cell, err
 }
 
 func (a *assembly) buckets(ctx context.Context) error {
 	span := a.span
 	span.Start = max(span.Start, a.after.time.Sec)
-	a.next = span.Start
-	if a.fill && len(a.groupBy) == 0 {
-		t, _ := a.targetOf("") // the empty group always parses
-		a.shown = map[string]*target{"": t}
+	a.next, a.bucket = span.Start, calendar.Span{End: sqlstore.Always.Start}
+	if len(a.groupBy) == 0 {
+		a.shown = []string{""}
 	}
-	err := a.from.each(ctx, a.stored, span, a.needsGroups(), func(p part) error {
-		t, err := a.targetOf(p.key.Group)
-		if t == nil {
+	hasOther := slices.Contains(a.shown, otherKey)
+	groups := a.newGrouping(a.granularity == a.stored && a.zone == a.logic.Zone && !hasOther, a.write)
+	defer groups.close()
+	endBucket := func() error {
+		if err := groups.drain(); err != nil {
 			return err
 		}
-		if other := a.shown[otherKey]; other != nil && a.shown[t.key] == nil {
-			t = other
-		}
-		if len(a.filled) == 0 || p.key.Start >= a.bucket.End {
-			if err := a.open(p.key.Start); err != nil {
+		return a.fillGroups(len(a.unfilled))
+	}
+	err := a.from.each(ctx, a.stored, span, a.needsGroups(), func(p totals.Part) error {
+		if p.Start >= a.bucket.End {
+			if err := endBucket(); err != nil {
+				return err
+			}
+			if err := a.open(p.Start); err != nil {
 				return err
 			}
 		}
-		if t.sum.empty() {
-			a.filled = append(a.filled, t)
+		group := a.projection.Of(p.Group)
+		if hasOther {
+			if _, shown := slices.BinarySearch(a.shown, group); !shown {
+				group = otherKey
+			}
 		}
-		return t.sum.add(ctx, a.from, p)
+		if a.sent(group) {
+			return nil
+		}
+		return groups.add(ctx, group, p)
 	})
 	if err == nil {
-		err = a.flush()
+		err = endBucket()
 	}
 	if err != nil || span.End == sqlstore.Always.End {
 		return err
@@ -226,60 +204,72 @@ func (a *assembly) buckets(ctx context.Context) error {
 	return a.fillTo(span.End)
 }
 
-// open ends the bucket in hand and starts the one that holds sec.
+// sent says whether an earlier page had a group of the bucket in hand.
+func (a *assembly) sent(group string) bool {
+	return a.after.set && a.bucket.Start == a.after.time.Sec && group <= a.after.key
+}
+
+// open starts the bucket that holds sec.
 func (a *assembly) open(sec int64) error {
-	if err := a.flush(); err != nil {
+	bucket := a.zone.Bucket(a.granularity, sec)
+	if err := cmp.Or(a.checkFit(bucket.Start), a.checkFit(bucket.End)); err != nil {
 		return err
 	}
-	bucket := a.zone.Bucket(a.granularity, sec)
-	err := errors.Join(a.checkFit(bucket.Start), a.fillTo(bucket.Start))
-	a.bucket = bucket
-	if err == nil {
-		err = a.checkFit(bucket.End)
-	}
+	err := a.fillTo(bucket.Start)
+	a.take(bucket)
 	return err
+}
+
+func (a *assembly) take(bucket calendar.Span) {
+	a.bucket, a.next, a.start, a.end = bucket, bucket.End, a.zone.Time(bucket.Start, 0), a.zone.Time(bucket.End, 0)
+	if a.fill {
+		a.unfilled = a.shown
+	}
 }
 
 // fillTo emits the empty buckets before end. A range with no start is filled from
 // its first event.
 func (a *assembly) fillTo(end int64) error {
 	for a.fill && len(a.shown) > 0 && a.next > sqlstore.Always.Start && a.next < end {
-		a.bucket = a.zone.Bucket(a.granularity, a.next)
-		if err := a.write(); err != nil {
+		a.take(a.zone.Bucket(a.granularity, a.next))
+		if err := a.fillGroups(len(a.unfilled)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (a *assembly) flush() error {
-	if len(a.filled) == 0 {
-		return nil
-	}
-	err := a.write()
-	for _, t := range a.filled {
-		t.sum = sum{}
-	}
-	a.filled = a.filled[:0]
-	return err
-}
-
-func (a *assembly) write() error {
-	a.next = a.bucket.End
-	targets := a.filled
-	if a.fill {
-		targets = slices.Collect(maps.Values(a.shown))
-	}
-	slices.SortFunc(targets, func(x, y *target) int { return cmp.Compare(x.key, y.key) })
-	start, end := a.zone.Time(a.bucket.Start, 0), a.zone.Time(a.bucket.End, 0)
-	for _, t := range targets {
-		if a.after.set && a.bucket.Start == a.after.time.Sec && t.key <= a.after.key {
+// fillGroups emits the next n of the unfilled groups, with no events.
+func (a *assembly) fillGroups(n int) error {
+	empty := a.unfilled[:n]
+	a.unfilled = a.unfilled[n:]
+	for _, group := range empty {
+		if a.sent(group) {
 			continue
 		}
-		bucket := wire.Bucket{Start: start, End: end, Group: t.group, Other: t.key == otherKey, Stats: a.logic.Report(t.sum.cell())}
-		if err := a.emit(bucket, t.key); err != nil {
+		if err := a.send(group, new(stats.Cell)); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (a *assembly) write(group string, cell *stats.Cell) error {
+	if at, found := slices.BinarySearch(a.unfilled, group); found {
+		if err := a.fillGroups(at); err != nil {
+			return err
+		}
+		a.unfilled = a.unfilled[1:]
+	}
+	return a.send(group, cell)
+}
+
+func (a *assembly) send(group string, cell *stats.Cell) (err error) {
+	bucket := wire.Bucket{Start: a.start, End: a.end, Other: group == otherKey, Stats: a.logic.Report(cell)}
+	if !bucket.Other {
+		if bucket.Group, err = stats.ParseGroup(group); err != nil {
+			return err
+		}
+	}
+	return a.emit(bucket, group)
 }

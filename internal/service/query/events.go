@@ -35,13 +35,12 @@ type EventRequest struct {
 type selection struct {
 	logic    *stats.Logic
 	from, to event.Time
-	filter   filter
+	filter   stats.Filter
 	sampler  *stats.Sampler
-	passes   map[string]bool
 }
 
 func newSelection(r EventRequest, logic *stats.Logic) (s *selection, err error) {
-	s = &selection{logic: logic, sampler: logic.NewSampler(), passes: map[string]bool{}}
+	s = &selection{logic: logic, sampler: logic.NewSampler()}
 	if s.from, s.to, err = parseRange(r.From, r.To, logic.Zone); err != nil {
 		return nil, err
 	}
@@ -57,20 +56,11 @@ func (s *selection) has(e *event.Event) bool {
 	if at := s.logic.Shifted(e.Time); at.Compare(s.from) < 0 || at.Compare(s.to) >= 0 {
 		return false
 	}
-	if len(s.filter) == 0 {
+	if s.filter.Free() {
 		return true
 	}
 	var sample stats.Sample
-	if s.sampler.Sample(e, &sample) != nil {
-		return false
-	}
-	passes, known := s.passes[sample.Group]
-	if !known {
-		group, err := stats.ParseGroup(sample.Group)
-		passes = err == nil && s.filter.matches(group)
-		s.passes[sample.Group] = passes
-	}
-	return passes
+	return s.sampler.Sample(e, &sample) == nil && s.filter.Has([]byte(sample.Group))
 }
 
 // EachEvent calls visit with every counted event that a request picks, in ledger

@@ -11,7 +11,6 @@ import (
 	"github.com/rollupd/rollupd/internal/core/event"
 	"github.com/rollupd/rollupd/internal/core/stats"
 	"github.com/rollupd/rollupd/internal/store/sql/sqlstore"
-	"github.com/rollupd/rollupd/sdk/wire"
 )
 
 // Limits on one query.
@@ -53,13 +52,13 @@ type plan struct {
 	// span is widened to whole buckets, and open where the request left it open.
 	span    calendar.Span
 	groupBy []string
-	filter  filter
+	filter  stats.Filter
 	fill    bool
 	top     int
 	after   cursor
 }
 
-func (p *plan) needsGroups() bool { return len(p.groupBy) > 0 || len(p.filter) > 0 }
+func (p *plan) needsGroups() bool { return len(p.groupBy) > 0 || !p.filter.Free() }
 
 func newPlan(r Request, logic *stats.Logic, rules *calendar.Rules) (p *plan, err error) {
 	p = &plan{logic: logic, granularity: calendar.Day, zone: logic.Zone, fill: r.Fill, groupBy: r.Fields()}
@@ -169,31 +168,19 @@ func checkDeclared(parameter string, fields []string, logic *stats.Logic) error 
 	return nil
 }
 
-// filter has, for each field, the values of which a group must have one.
-type filter map[string][]*string
-
-func parseFilter(terms []string, logic *stats.Logic) (filter, error) {
-	f := filter{}
+// parseFilter reads terms such as region:eu. A field alone stands for null.
+func parseFilter(terms []string, logic *stats.Logic) (stats.Filter, error) {
+	values := map[string][]*string{}
 	for _, term := range terms {
 		field, text, hasValue := strings.Cut(term, ":")
 		if err := checkDeclared("filter", []string{field}, logic); err != nil {
-			return nil, err
+			return stats.Filter{}, err
 		}
 		var value *string
 		if hasValue {
 			value = &text
 		}
-		f[field] = append(f[field], value)
+		values[field] = append(values[field], value)
 	}
-	return f, nil
-}
-
-func (f filter) matches(group wire.Group) bool {
-	for field, values := range f {
-		held := group[field]
-		if !slices.ContainsFunc(values, func(v *string) bool { return v == held || v != nil && held != nil && *v == *held }) {
-			return false
-		}
-	}
-	return true
+	return logic.FilterOf(values), nil
 }

@@ -52,7 +52,7 @@ func (s *Service) answer(ctx context.Context, r Request, emit emitter) (reply wi
 		p, err := newPlan(r, logic, s.Catalog.Rules())
 		if err == nil {
 			if parts, ok := s.fromRedis(ctx, r.SignCode, p, state); ok {
-				return p.answer(ctx, r.SignCode, parts, emit)
+				return p.answer(ctx, r.SignCode, parts, s.DB.Scratch, emit)
 			}
 		} else if s.current(ctx, r.SignCode, state) {
 			return reply, err
@@ -63,11 +63,11 @@ func (s *Service) answer(ctx context.Context, r Request, emit emitter) (reply wi
 		if err != nil {
 			return err
 		}
-		from, err := newStored(ctx, v, p.filter)
+		from, err := newStored(ctx, v, p)
 		if err != nil {
 			return err
 		}
-		reply, err = p.answer(ctx, r.SignCode, from, emit)
+		reply, err = p.answer(ctx, r.SignCode, from, s.DB.Scratch, emit)
 		reply.Stale = v.stale
 		return err
 	})

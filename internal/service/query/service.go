@@ -15,6 +15,7 @@ import (
 	"github.com/rollupd/rollupd/internal/pipeline/checkpoint"
 	"github.com/rollupd/rollupd/internal/store/sql/sqldb"
 	"github.com/rollupd/rollupd/internal/store/sql/sqlstore"
+	"github.com/rollupd/rollupd/internal/store/totals"
 	"github.com/rollupd/rollupd/scripts"
 )
 
@@ -70,7 +71,7 @@ type snapshot struct {
 	signCode string
 	row      *sqlstore.Series
 	logic    *stats.Logic
-	patch    *stats.Patch
+	totals   *totals.View
 	// stale means that Redis could not be asked for its changes.
 	stale bool
 }
@@ -103,21 +104,17 @@ func (s *Service) inSnapshot(ctx context.Context, signCode string, saved bool, r
 		if v.logic, err = s.Catalog.Logic(ctx, v.row.Definition.Key()); err != nil {
 			return err
 		}
-		if err := v.overlay(unsaved); err != nil {
-			return err
-		}
+		v.totals = totals.In(tx, v.row, v.logic, changesAfter(unsaved, v.row))
 		return read(v)
 	})
 	return s.MendRuns(ctx, signCode, err)
 }
 
-func (v *snapshot) overlay(unsaved *scripts.Unsaved) (err error) {
-	var heads []codec.Head
+func changesAfter(unsaved *scripts.Unsaved, row *sqlstore.Series) [][]byte {
 	if unsaved != nil {
-		if first, continues := unsaved.After(v.row.Checkpoint); continues {
-			heads = unsaved.Heads[first:]
+		if first, continues := unsaved.After(row.Checkpoint); continues {
+			return codec.Changes(unsaved.Heads[first:])
 		}
 	}
-	v.patch, err = v.logic.PatchOf(codec.Changes(heads))
-	return err
+	return nil
 }

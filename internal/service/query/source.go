@@ -3,6 +3,7 @@ package query
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"slices"
 
@@ -12,29 +13,24 @@ import (
 	"github.com/rollupd/rollupd/internal/core/stats"
 	"github.com/rollupd/rollupd/internal/store/redis"
 	"github.com/rollupd/rollupd/internal/store/sql/sqlstore"
+	"github.com/rollupd/rollupd/internal/store/totals"
 )
-
-// part is a stored bucket on its way into a reply.
-type part struct {
-	key  stats.Key
-	cell *stats.Cell
-}
 
 // source gives a series' buckets.
 type source interface {
 	// each visits the buckets of one granularity that start in span, in order of
-	// time: the groups' if grouped, and otherwise the series' own.
-	each(ctx context.Context, g calendar.Granularity, span calendar.Span, grouped bool, visit func(part) error) error
-	// complete loads what a part lacks to be merged with another.
-	complete(ctx context.Context, p part) error
+	// key: those of the filter's groups if grouped, and otherwise the series' own.
+	each(ctx context.Context, g calendar.Granularity, span calendar.Span, grouped bool, visit func(totals.Part) error) error
+	// Complete loads what a cell lacks to be merged with another.
+	Complete(ctx context.Context, key stats.Key, cell *stats.Cell) error
 }
 
 // cached is one granularity of a series, read from Redis.
-type cached []part
+type cached []totals.Part
 
-func (c cached) each(_ context.Context, _ calendar.Granularity, span calendar.Span, _ bool, visit func(part) error) error {
+func (c cached) each(_ context.Context, _ calendar.Granularity, span calendar.Span, _ bool, visit func(totals.Part) error) error {
 	for _, p := range c {
-		if span.Start <= p.key.Start && p.key.Start < span.End {
+		if span.Start <= p.Start && p.Start < span.End {
 			if err := visit(p); err != nil {
 				return err
 			}
@@ -43,7 +39,7 @@ func (c cached) each(_ context.Context, _ calendar.Granularity, span calendar.Sp
 	return nil
 }
 
-func (cached) complete(context.Context, part) error { return nil }
+func (cached) Complete(context.Context, stats.Key, *stats.Cell) error { return nil }
 
 // maxLabels is the most buckets asked for by name. A wider range reads the hash.
 const maxLabels = 10_000
@@ -68,9 +64,9 @@ func (s *Service) fromRedis(ctx context.Context, signCode string, p *plan, befor
 		if err != nil {
 			return nil, false
 		}
-		parts[i] = part{key: stats.Key{Granularity: p.stored, Start: bucket.Start}, cell: bucket.Cell}
+		parts[i] = totals.Part{Key: stats.Key{Granularity: p.stored, Start: bucket.Start}, Cell: bucket.Cell}
 	}
-	slices.SortFunc(parts, func(a, b part) int { return cmp.Compare(a.key.Start, b.key.Start) })
+	slices.SortFunc(parts, func(a, b totals.Part) int { return cmp.Compare(a.Start, b.Start) })
 	return parts, true
 }
 
@@ -93,126 +89,55 @@ func (s *Service) readBuckets(ctx context.Context, signCode string, p *plan, sta
 
 // stored gives a snapshot's buckets.
 type stored struct {
-	*snapshot
-	// groups, unless nil, are the only ones that can pass the filter.
-	groups []string
-	read   int
+	*totals.View
+	own, groups *totals.Share
+	read        int
 }
 
-func newStored(ctx context.Context, v *snapshot, f filter) (*stored, error) {
-	s := &stored{snapshot: v}
-	for field, values := range f {
-		groups, err := sqlstore.GroupsWith(ctx, v.tx, v.signCode, v.logic, field, values)
-		if err != nil {
-			return nil, err
-		}
-		if groups != nil && (s.groups == nil || len(groups) < len(s.groups)) {
-			s.groups = groups
-		}
+// maxNamed is the most groups that are worth looking up one by one.
+const maxNamed = 500
+
+var errTooManyToName = errors.New("too many groups to name")
+
+func newStored(ctx context.Context, v *snapshot, p *plan) (*stored, error) {
+	s := &stored{View: v.totals, own: v.totals.Of(nil), groups: v.totals.Of(p.filter)}
+	if !p.filter.Scattered() || p.stored == calendar.Month {
+		return s, nil
 	}
-	return s, nil
+	// The months say which groups match, so that the days and hours need no search.
+	months := p.span
+	if months.Start > sqlstore.Always.Start {
+		months.Start = p.logic.Zone.Bucket(calendar.Month, months.Start).Start
+	}
+	names := map[string]bool{}
+	err := s.groups.Each(ctx, calendar.Month, months, func(part totals.Part) error {
+		names[part.Group] = true
+		if len(names) > maxNamed {
+			return errTooManyToName
+		}
+		return nil
+	})
+	if errors.Is(err, errTooManyToName) {
+		return s, nil
+	}
+	s.groups = v.totals.Named(slices.Collect(maps.Keys(names)))
+	return s, err
 }
 
 func tooMuchWork() error {
 	return fault.New(fault.Invalid, "this query needs more than %d buckets; narrow from and to, use a coarser granularity, or add a filter", MaxCells)
 }
 
-func (s *stored) each(ctx context.Context, g calendar.Granularity, span calendar.Span, grouped bool, visit func(part) error) error {
-	var patched []stats.Key
-	for key := range s.patch.Cells {
-		if key.Granularity == g && span.Start <= key.Start && key.Start < span.End && (key.Group != "") == grouped {
-			patched = append(patched, key)
-		}
-	}
-	slices.SortFunc(patched, stats.Key.Compare)
-	emit := func(key stats.Key, cell *stats.Cell) (err error) {
-		if cell != nil && s.patch.Cells[key] != nil {
-			err = s.complete(ctx, part{key: key, cell: cell})
-		}
-		if err == nil {
-			cell, err = s.patch.Apply(key, cell)
-		}
-		if err != nil || cell.Count == 0 {
-			return err
-		}
-		return visit(part{key: key, cell: cell})
-	}
-	// catchUp emits the buckets that only Redis has, up to a key.
-	catchUp := func(upto stats.Key) error {
-		for ; len(patched) > 0 && patched[0].Compare(upto) <= 0; patched = patched[1:] {
-			if patched[0] == upto {
-				continue
-			}
-			if err := emit(patched[0], nil); err != nil {
-				return err
-			}
-		}
-		return nil
-	}
-	rows := sqlstore.Range{SignCode: s.signCode, Granularity: g, Span: span, Grouped: grouped}
+func (s *stored) each(ctx context.Context, g calendar.Granularity, span calendar.Span, grouped bool, visit func(totals.Part) error) error {
+	share := s.own
 	if grouped {
-		rows.Groups = s.groups
+		share = s.groups
 	}
-	err := rows.Each(ctx, s.tx, func(row *sqlstore.Row) error {
+	return share.Each(ctx, g, span, func(p totals.Part) error {
 		s.read++
 		if s.read > MaxCells {
 			return tooMuchWork()
 		}
-		cell, err := sqlstore.DecodeState(s.logic, row.Key, row.State)
-		if err == nil {
-			err = catchUp(row.Key)
-		}
-		if err != nil {
-			return err
-		}
-		return emit(row.Key, cell)
+		return visit(p)
 	})
-	if err != nil {
-		return err
-	}
-	return catchUp(stats.Key{Granularity: g, Start: span.End})
-}
-
-func (s *stored) complete(ctx context.Context, p part) error {
-	return sqlstore.LoadMembers(ctx, s.tx, s.signCode, p.key, p.cell.Members)
-}
-
-// sum merges parts. While it has only one it leaves that as it is, which spares
-// loading a large set of distinct values only to count it.
-type sum struct {
-	only  part
-	owned *stats.Cell
-}
-
-func (s *sum) empty() bool { return s.only.cell == nil }
-
-func (s *sum) add(ctx context.Context, from source, p part) error {
-	if s.empty() {
-		s.only = p
-		return nil
-	}
-	if s.owned == nil {
-		s.owned = new(stats.Cell)
-		if err := s.merge(ctx, from, s.only); err != nil {
-			return err
-		}
-	}
-	return s.merge(ctx, from, p)
-}
-
-func (s *sum) merge(ctx context.Context, from source, p part) error {
-	if err := from.complete(ctx, p); err != nil {
-		return err
-	}
-	return s.owned.Merge(p.cell)
-}
-
-func (s *sum) cell() *stats.Cell {
-	switch {
-	case s.empty():
-		return new(stats.Cell)
-	case s.owned != nil:
-		return s.owned
-	}
-	return s.only.cell
 }

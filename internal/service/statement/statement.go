@@ -6,10 +6,13 @@
 package statement
 
 import (
+	"bytes"
+	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
-	"maps"
-	"slices"
+	"io"
+	"iter"
 	"strings"
 	"time"
 
@@ -17,6 +20,7 @@ import (
 	"github.com/rollupd/rollupd/internal/base/pace"
 	"github.com/rollupd/rollupd/internal/core/calendar"
 	"github.com/rollupd/rollupd/internal/core/series"
+	"github.com/rollupd/rollupd/internal/core/stats"
 	"github.com/rollupd/rollupd/internal/service/notify"
 	"github.com/rollupd/rollupd/internal/service/query"
 	"github.com/rollupd/rollupd/internal/store/sql/sqldb"
@@ -29,8 +33,7 @@ type Source interface {
 	Series(ctx context.Context, signCode string) (wire.Series, error)
 	// AwaitAccepted returns once SQL has all that any node accepted before the call.
 	AwaitAccepted(ctx context.Context, signCode string) error
-	// Month returns a month's figures under the shape that pick makes of the series' own.
-	Month(ctx context.Context, signCode, period string, pick func(own series.Shape) series.Shape) (query.Month, error)
+	Month(ctx context.Context, r query.MonthRequest) (query.Month, error)
 	// AuditMonth saves what is counted, audits the month and repairs it.
 	AuditMonth(ctx context.Context, signCode, period string) (wire.Reconciliation, error)
 }
@@ -56,50 +59,75 @@ func New(cfg Config) *Service {
 	return &Service{cfg}
 }
 
+// Statement is a wire.Statement that is small in memory, however many its groups.
+type Statement struct {
+	// Head has neither lines nor adjustments.
+	Head        wire.Statement
+	Lines       List[wire.StatementLine]
+	Adjustments List[wire.Adjustment]
+	// Fields are those of its groups, if it has any.
+	Fields []string
+}
+
+// WriteJSON writes the wire.Statement.
+func (s *Statement) WriteJSON(w io.Writer) error {
+	head, err := json.Marshal(struct {
+		wire.Statement
+		Lines       []int `json:"lines,omitempty"`
+		Adjustments []int `json:"adjustments,omitempty"`
+	}{Statement: s.Head})
+	parts := []io.WriterTo{
+		bytes.NewReader(bytes.TrimSuffix(head, []byte("}"))), strings.NewReader(`,"lines":`), &s.Lines,
+		strings.NewReader(`,"adjustments":`), &s.Adjustments, strings.NewReader("}"),
+	}
+	for i := 0; i < len(parts) && err == nil; i++ {
+		_, err = parts[i].WriteTo(w)
+	}
+	return err
+}
+
 // Issue audits a month and saves its statement. If the month has one already,
 // Issue returns that, with created false.
-func (s *Service) Issue(ctx context.Context, signCode, period string) (_ wire.Statement, created bool, _ error) {
+func (s *Service) Issue(ctx context.Context, signCode, period string) (_ *Statement, created bool, _ error) {
 	if existing, err := s.Get(ctx, signCode, period); fault.KindOf(err) != fault.NotFound {
 		return existing, false, err
 	}
 	issued, definition, err := s.draw(ctx, signCode, period)
 	if err != nil {
-		return wire.Statement{}, false, err
+		return nil, false, err
 	}
-	parts, err := pack(issued.Lines)
-	if err != nil {
-		return wire.Statement{}, false, err
-	}
-	head := issued
-	head.Lines, head.Adjustments = nil, nil
 	err = s.cfg.DB.Write(ctx, func(tx *sqldb.Tx) error {
-		if err := insert(ctx, tx, head, definition, parts); err != nil {
+		if err := insert(ctx, tx, issued.Head, definition, &issued.Lines); err != nil {
 			return err
 		}
-		return s.cfg.Outbox.Enqueue(ctx, tx, notify.StatementIssued, head)
+		return s.cfg.Outbox.Enqueue(ctx, tx, notify.StatementIssued, issued.Head)
 	})
 	if sqldb.IsDuplicate(err) {
 		winner, err := s.Get(ctx, signCode, period)
 		return winner, false, err
 	}
-	if err != nil {
-		return wire.Statement{}, false, err
-	}
-	return issued, true, nil
+	return issued, err == nil, err
 }
 
 // draw makes a statement from the audited figures, without saving it.
-func (s *Service) draw(ctx context.Context, signCode, period string) (wire.Statement, series.Definition, error) {
+func (s *Service) draw(ctx context.Context, signCode, period string) (*Statement, series.Definition, error) {
 	if err := s.settle(ctx, signCode, period); err != nil {
-		return wire.Statement{}, series.Definition{}, err
+		return nil, series.Definition{}, err
 	}
-	month, err := s.cfg.Source.Month(ctx, signCode, period, func(own series.Shape) series.Shape { return own })
+	drawn := new(Statement)
+	month, err := s.cfg.Source.Month(ctx, query.MonthRequest{
+		SignCode: signCode, Period: period, Shape: func(own series.Shape) series.Shape { return own },
+		Line: func(key string, figures wire.Stats) error {
+			group, err := stats.ParseGroup(key)
+			return cmp.Or(err, drawn.Lines.add(wire.StatementLine{Group: group, Stats: figures}))
+		},
+	})
 	d := month.Definition
-	return wire.Statement{
+	drawn.Head = wire.Statement{
 		SignCode: signCode, Period: period, Timezone: d.Timezone, LogicType: d.LogicType, Unit: d.Unit,
-		IssuedAt: s.cfg.Now().UTC().Truncate(time.Millisecond), Rejects: &month.Rejects,
-		Total: month.Total, Lines: append([]wire.StatementLine{}, month.Lines...), Adjustments: []wire.Adjustment{},
-	}, d, err
+		IssuedAt: s.cfg.Now().UTC().Truncate(time.Millisecond), Rejects: &month.Rejects, Total: month.Total,
+	}
+	return drawn, d, cmp.Or(err, drawn.Lines.end(), drawn.Adjustments.end())
 }
 
 // settle returns once the month has all its accepted events, and has passed an audit.
@@ -134,46 +162,51 @@ func (s *Service) checkReady(ctx context.Context, signCode, period string) error
 }
 
 // Get returns a statement, with the adjustments that lead to today's figures.
-func (s *Service) Get(ctx context.Context, signCode, period string) (wire.Statement, error) {
+func (s *Service) Get(ctx context.Context, signCode, period string) (*Statement, error) {
 	if _, err := parsePeriod(period); err != nil {
-		return wire.Statement{}, err
+		return nil, err
 	}
 	issued, err := read(ctx, s.cfg.DB, signCode, period)
 	if err != nil {
-		return wire.Statement{}, err
+		return nil, err
 	}
 	definition, err := readDefinition(ctx, s.cfg.DB, signCode, period)
 	if err != nil {
-		return wire.Statement{}, err
+		return nil, err
 	}
-	today, err := s.cfg.Source.Month(ctx, signCode, period, func(own series.Shape) series.Shape { return shapeOf(issued, definition, own) })
+	next, stop := iter.Pull2(issued.Lines.All())
+	defer stop()
+	a := &adjuster{Statement: issued, next: next}
+	if err := a.advance(); err != nil {
+		return nil, err
+	}
+	today, err := s.cfg.Source.Month(ctx, query.MonthRequest{
+		SignCode: signCode, Period: period, Line: a.meet,
+		Shape: func(own series.Shape) series.Shape { return shapeOf(issued, definition, own) },
+	})
 	if fault.KindOf(err) == fault.NotFound {
 		today.Total = nothing // the series was deleted
 	} else if err != nil {
-		return wire.Statement{}, err
+		return nil, err
 	}
-	issued.Uncountable = today.Uncountable
-	issued.Adjustments, err = adjustments(issued, today.Total, today.Lines)
-	return issued, err
+	issued.Head.Uncountable = today.Uncountable
+	return issued, a.finish(today.Total)
 }
 
 // shapeOf returns the shape that a statement was issued under. One from before
 // schema 5 has at best the definition that its series had at the migration, so
 // what the statement itself shows comes first.
-func shapeOf(issued wire.Statement, stored *series.Definition, own series.Shape) series.Shape {
+func shapeOf(issued *Statement, stored *series.Definition, own series.Shape) series.Shape {
 	shape := own
 	if stored != nil {
 		shape = stored.Shape
 	}
-	shape.Timezone, shape.LogicType = series.PlainZone(issued.Timezone), issued.LogicType
+	shape.Timezone, shape.LogicType = series.PlainZone(issued.Head.Timezone), issued.Head.LogicType
 	if !strings.HasPrefix(shape.LogicType, series.PluginPrefix) {
 		shape.Module = ""
 	}
-	switch {
-	case len(issued.Lines) > 0:
-		shape.GroupBy = slices.Sorted(maps.Keys(issued.Lines[0].Group))
-	case issued.Total.Count > 0:
-		shape.GroupBy = nil
+	if issued.Head.Total.Count > 0 {
+		shape.GroupBy = issued.Fields
 	}
 	return shape
 }

@@ -1,10 +1,14 @@
 package statement
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -13,6 +17,7 @@ import (
 
 	"github.com/rollupd/rollupd/internal/base/fault"
 	"github.com/rollupd/rollupd/internal/core/series"
+	"github.com/rollupd/rollupd/internal/core/stats"
 	"github.com/rollupd/rollupd/internal/service/notify"
 	"github.com/rollupd/rollupd/internal/service/query"
 	"github.com/rollupd/rollupd/internal/store/sql/sqldb"
@@ -36,13 +41,20 @@ func (b *books) Series(context.Context, string) (wire.Series, error) {
 	return b.series, nil
 }
 
-func (b *books) Month(ctx context.Context, signCode, _ string, _ func(series.Shape) series.Shape) (query.Month, error) {
-	s, err := b.Series(ctx, signCode)
+func (b *books) Month(ctx context.Context, r query.MonthRequest) (query.Month, error) {
+	s, err := b.Series(ctx, r.SignCode)
 	if err != nil {
 		return query.Month{}, err
 	}
 	definition := series.Definition{Shape: series.Shape{Timezone: s.Timezone, LogicType: s.LogicType}, Unit: s.Unit}
-	return query.Month{Definition: definition, Total: b.total, Lines: b.lines}, nil
+	key := func(l wire.StatementLine) string { return stats.GroupKey([]string{"region"}, l.Group) }
+	slices.SortFunc(b.lines, func(x, y wire.StatementLine) int { return strings.Compare(key(x), key(y)) })
+	for _, l := range b.lines {
+		if err := r.Line(key(l), l.Stats); err != nil {
+			return query.Month{}, err
+		}
+	}
+	return query.Month{Definition: definition, Total: b.total}, nil
 }
 
 func (*books) AwaitAccepted(context.Context, string) error { return nil }
@@ -62,7 +74,7 @@ type fixture struct {
 func setUp(t *testing.T, db *sqldb.DB) *fixture {
 	f := &fixture{t: t, db: db, now: time.Date(2024, 11, 2, 0, 0, 0, 0, time.UTC), books: &books{
 		series: wire.Series{Timezone: "Asia/Shanghai", LogicType: "sum", Unit: "kWh"},
-		total:  stats("7", 3),
+		total:  figures("7", 3),
 		lines:  []wire.StatementLine{line(new("eu"), "1", 1), line(nil, "6", 2)},
 		audit:  func() wire.Reconciliation { return wire.Reconciliation{} },
 	}}
@@ -73,12 +85,12 @@ func setUp(t *testing.T, db *sqldb.DB) *fixture {
 	return f
 }
 
-func stats(sum string, count int64) wire.Stats {
+func figures(sum string, count int64) wire.Stats {
 	return wire.Stats{Value: &sum, Count: count, Sum: sum}
 }
 
 func line(region *string, sum string, count int64) wire.StatementLine {
-	return wire.StatementLine{Group: wire.Group{"region": region}, Stats: stats(sum, count)}
+	return wire.StatementLine{Group: wire.Group{"region": region}, Stats: figures(sum, count)}
 }
 
 func adjustment(group wire.Group, sum string, count int64) wire.Adjustment {
@@ -89,7 +101,14 @@ func (f *fixture) issue(period string) (wire.Statement, bool) {
 	f.t.Helper()
 	issued, created, err := f.Issue(f.t.Context(), "s", period)
 	require.NoError(f.t, err)
-	return issued, created
+	return f.decode(issued), created
+}
+
+func (f *fixture) decode(s *Statement) (decoded wire.Statement) {
+	var text bytes.Buffer
+	require.NoError(f.t, s.WriteJSON(&text))
+	require.NoError(f.t, json.Unmarshal(text.Bytes(), &decoded))
+	return decoded
 }
 
 func (f *fixture) refusal(period string) fault.Kind {
@@ -103,7 +122,7 @@ func (f *fixture) get() wire.Statement {
 	f.t.Helper()
 	found, err := f.Get(f.t.Context(), "s", "2024-10")
 	require.NoError(f.t, err)
-	return found
+	return f.decode(found)
 }
 
 func (f *fixture) count(table string) int {
@@ -124,7 +143,7 @@ func TestStatementNeverChangesAndShowsWhatDid(t *testing.T) {
 
 		// eu is voided, and the empty text is a new group, apart from null.
 		const fine = "0.000000000000000000000000000001"
-		f.total, f.lines = stats("6"+fine[1:], 3), []wire.StatementLine{line(nil, "6", 2), line(new(""), fine, 1)}
+		f.total, f.lines = figures("6"+fine[1:], 3), []wire.StatementLine{line(nil, "6", 2), line(new(""), fine, 1)}
 		f.now, f.series.Unit = f.now.Add(time.Hour), "MWh"
 		issued.Adjustments = []wire.Adjustment{
 			adjustment(wire.Group{"region": new("eu")}, "-1", -1),
@@ -174,7 +193,7 @@ func TestFiguresAreTakenAfterTheAuditsRepairs(t *testing.T) {
 	assert.Zero(t, f.count("statements"))
 
 	f.audit = func() wire.Reconciliation {
-		f.total = stats("8", 3)
+		f.total = figures("8", 3)
 		return wire.Reconciliation{Found: 2, Repaired: 2}
 	}
 	issued, _ := f.issue("2024-10")

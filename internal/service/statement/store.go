@@ -1,16 +1,11 @@
 package statement
 
 import (
-	"bytes"
 	"context"
 	"database/sql"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 	"slices"
-
-	"github.com/klauspost/compress/gzip"
 
 	"github.com/rollupd/rollupd/internal/base/fault"
 	"github.com/rollupd/rollupd/internal/core/series"
@@ -19,37 +14,15 @@ import (
 )
 
 const (
-	// In format 1 the head is a wire.Statement as JSON. The lines are a JSON
-	// array, gzipped, which also gives them a checksum, and cut into parts.
+	// In format 1 the head is a wire.Statement as JSON. The lines are a List,
+	// in order of their groups' keys, cut into parts.
 	format = 1
 	// partBytes keeps each row far below MySQL's max_allowed_packet.
 	partBytes = 256 << 10
 )
 
-func pack(lines []wire.StatementLine) ([][]byte, error) {
-	var packed bytes.Buffer
-	deflater := gzip.NewWriter(&packed)
-	if err := errors.Join(json.NewEncoder(deflater).Encode(lines), deflater.Close()); err != nil {
-		return nil, err
-	}
-	return slices.Collect(slices.Chunk(packed.Bytes(), partBytes)), nil
-}
-
-func unpack(packed io.Reader, lines *[]wire.StatementLine) error {
-	inflater, err := gzip.NewReader(packed)
-	if err != nil {
-		return err
-	}
-	// Only a read to the end tests the checksum.
-	text, err := io.ReadAll(inflater)
-	if err != nil {
-		return err
-	}
-	return json.Unmarshal(text, lines)
-}
-
 // insert fails as a duplicate if the month has a statement.
-func insert(ctx context.Context, tx *sqldb.Tx, head wire.Statement, definition series.Definition, parts [][]byte) error {
+func insert(ctx context.Context, tx *sqldb.Tx, head wire.Statement, definition series.Definition, lines *List[wire.StatementLine]) error {
 	text, err := json.Marshal(head)
 	if err != nil {
 		return err
@@ -62,37 +35,30 @@ func insert(ctx context.Context, tx *sqldb.Tx, head wire.Statement, definition s
 		head.SignCode, head.Period, []byte(definition.Encode())); err != nil {
 		return err
 	}
-	rows := make([][]any, len(parts))
-	for i, part := range parts {
-		rows[i] = []any{head.SignCode, head.Period, i, part}
+	var rows [][]any
+	for part := range slices.Chunk(lines.packed.Bytes(), partBytes) {
+		rows = append(rows, []any{head.SignCode, head.Period, len(rows), part})
 	}
 	return tx.Insert(ctx, sqldb.Insert{Table: "statement_parts", Columns: []string{"sign_code", "period", "part", "data"}}, rows)
 }
 
 // read needs no snapshot: a statement's rows appear together and never change.
-func read(ctx context.Context, q sqldb.Querier, signCode, period string) (wire.Statement, error) {
+func read(ctx context.Context, q sqldb.Querier, signCode, period string) (*Statement, error) {
 	heads, err := readHeads(ctx, q, "sign_code = ? AND period = ?", signCode, period)
 	if err != nil {
-		return wire.Statement{}, err
+		return nil, err
 	}
 	if len(heads) == 0 {
-		return wire.Statement{}, fault.New(fault.NotFound, "series %q has no statement for %s; POST its statements to issue one", signCode, period)
+		return nil, fault.New(fault.NotFound, "series %q has no statement for %s; POST its statements to issue one", signCode, period)
 	}
-	var packed bytes.Buffer
-	err = q.Query(ctx, "SELECT data FROM statement_parts WHERE sign_code = ? AND period = ? ORDER BY part", []any{signCode, period},
+	s := &Statement{Head: heads[0]}
+	return s, q.Query(ctx, "SELECT data FROM statement_parts WHERE sign_code = ? AND period = ? ORDER BY part", []any{signCode, period},
 		func(rows *sql.Rows) error {
 			var part sql.RawBytes
 			err := rows.Scan(&part)
-			packed.Write(part)
+			s.Lines.packed.Write(part)
 			return err
 		})
-	if err != nil {
-		return wire.Statement{}, err
-	}
-	if err := unpack(&packed, &heads[0].Lines); err != nil {
-		return wire.Statement{}, fmt.Errorf("the statement of %q for %s is damaged; restore statement_parts from a backup: %w", signCode, period, err)
-	}
-	return heads[0], nil
 }
 
 // readDefinition returns nil for a statement that has none.

@@ -1,258 +1,226 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
-	"fmt"
-	"maps"
 	"slices"
+	"sync"
 
 	"github.com/rollupd/rollupd/internal/core/calendar"
 	"github.com/rollupd/rollupd/internal/core/codec"
 	"github.com/rollupd/rollupd/internal/core/event"
 	"github.com/rollupd/rollupd/internal/core/stats"
 	"github.com/rollupd/rollupd/internal/store/sql/sqlstore"
+	"github.com/rollupd/rollupd/internal/store/sums"
 )
 
-// windowCells bounds a fold's memory to about 100 MB: a window of time ends
-// where its leaves would pass this. A reading or a member weighs less.
-const (
-	windowCells     = 150_000
-	readingsPerCell = 8
-	membersPerCell  = 16
-)
+// A fold takes whole months, about so many postings at a time, which bounds its scratch file.
+const stretchPostings = 8 << 20
 
-// Window is a part of a fold's result.
-type Window struct {
-	// Cells has every bucket that starts within its granularity's span.
-	Cells stats.Cells
-	Spans [len(stats.Stored)]calendar.Span
+// Fold computes rollups from the ledger, in one pass and in bounded memory.
+type Fold struct {
+	Logic *stats.Logic
+	// Span starts and ends on months. An increase series is read from its start all the same.
+	Span calendar.Span
+	// GroupMonths leaves out the hours and days of groups.
+	GroupMonths bool
+	// Foreign means that the logic is not the series' own. Times with no offset are
+	// read in its zone, and the events that it cannot count are left out.
+	Foreign bool
+	// Progress, if set, is told of the events read so far.
+	Progress func(events int64)
+	// Emit gets each cell, which is valid only during the call. The series' own cells of
+	// one granularity come in order, and so do its groups'.
+	Emit func(stats.Key, *stats.Cell) error
 }
 
-// EventError is an event of the ledger that a logic cannot count.
-type EventError struct {
-	MessageID string
-	Cause     error
+// Folded counts the events of a fold.
+type Folded struct{ Events, LeftOut int64 }
+
+type folding struct {
+	Fold
+	Folded
+	ledger *Ledger
+	// hours takes the samples. So does months, where groups need no hours.
+	hours, months *sums.Sums
+	opened        []*sums.Sums
+	meters        stats.Meters
+
+	// mu guards the sums and the counters while blocks are read.
+	mu   sync.Mutex
+	read int64
 }
 
-func (e *EventError) Error() string { return fmt.Sprintf("event %q: %s", e.MessageID, e.Cause) }
-
-// Samples evaluates blocks of ledger events, and uses its memory again for each.
-type Samples struct {
-	sampler *stats.Sampler
-	store   []stats.Sample
-	picked  []*stats.Sample
-	logic   *stats.Logic
-}
-
-// NewSamples returns an evaluator for a logic.
-func NewSamples(logic *stats.Logic) *Samples {
-	return &Samples{logic: logic, sampler: logic.NewSampler()}
-}
-
-// Of returns the samples of the events whose shifted time is wanted.
-func (s *Samples) Of(events []event.Event, wanted func(sec int64) bool) ([]*stats.Sample, error) {
-	s.store, s.picked = slices.Grow(s.store[:0], len(events))[:len(events)], s.picked[:0]
-	for i := range events {
-		if e := &events[i]; wanted(s.logic.Shifted(e.Time).Sec) {
-			if err := s.sampler.Sample(e, &s.store[i]); err != nil {
-				return nil, &EventError{string(e.ID), err}
-			}
-			s.picked = append(s.picked, &s.store[i])
+// Fold runs a fold.
+func (l *Ledger) Fold(ctx context.Context, fold Fold) (Folded, error) {
+	f, logic, span := &folding{Fold: fold, ledger: l, meters: stats.Meters{}}, fold.Logic, fold.Span
+	defer func() {
+		for _, s := range f.opened {
+			s.Close()
 		}
-	}
-	return s.picked, nil
-}
-
-// FoldAll folds samples that have been counted before, so that none may fail.
-func FoldAll(folder *stats.Folder, samples []*stats.Sample) error {
-	failed, err := folder.Add(samples)
-	for s, cause := range failed {
-		return &EventError{string(s.ID), cause}
-	}
-	return err
-}
-
-// Fold computes the rollups of a span that starts and ends on months, and
-// returns the number of events. It calls emit for one window after another, and
-// progress after each block. An increase series is folded from its start.
-func (l *Ledger) Fold(ctx context.Context, logic *stats.Logic, span calendar.Span, progress func(events int64), emit func(Window) error) (int64, error) {
-	return l.fold(ctx, &fold{logic: logic, progress: progress}, span, emit)
-}
-
-// Refold is Fold under a logic that is not the series' own. Times with no offset
-// are read in its zone, and the events that it cannot count are left out and counted.
-func (l *Ledger) Refold(ctx context.Context, logic *stats.Logic, span calendar.Span, emit func(Window) error) (uncountable int64, err error) {
-	f := &fold{logic: logic, leftOut: map[string]bool{}}
-	_, err = l.fold(ctx, f, span, emit)
-	return int64(len(f.leftOut)), err
-}
-
-func (l *Ledger) fold(ctx context.Context, f *fold, span calendar.Span, emit func(Window) error) (_ int64, err error) {
-	logic := f.logic
-	if logic.Kind == stats.Increase {
+	}()
+	meter := logic.Kind == stats.Increase
+	if meter {
 		span.Start = sqlstore.Always.Start
 	}
-	if f.live, err = l.Live(ctx, f.stamped(span), nil); err != nil {
-		return 0, err
+	if f.GroupMonths && logic.Grouped() && !meter {
+		f.months = f.newSums(stats.Grain{Granularity: calendar.Month})
 	}
-	f.maxCells, f.samples, f.latest = l.WindowCells, NewSamples(logic), map[string]stats.Reading{}
-	window := Window{}
-	for g := range window.Spans {
-		window.Spans[g].End = span.Start
+	f.hours = f.newSums(stats.Grain{Ungrouped: f.months != nil, Readings: meter})
+	live, err := l.Live(ctx, f.stamped(span), nil)
+	if err != nil {
+		return Folded{}, err
 	}
-	var unfinished stats.Cells
-	for f.span.End = span.Start; f.span.End < span.End; {
-		f.span = calendar.Span{Start: f.span.End, End: span.End}
-		if window.Cells, err = f.window(ctx); err != nil {
-			return 0, err
+	for _, stretch := range f.stretches(live.Extents, span) {
+		stamped := f.stamped(stretch)
+		wanted := func(x codec.Extent) bool { return x.MaxTime >= stamped.Start && x.MinTime < stamped.End }
+		if err := live.inParallel(ctx, wanted, func() func([]event.Event) error { return f.reader(stretch) }); err != nil {
+			return Folded{}, err
 		}
-		for key, cell := range unfinished {
-			if err := window.Cells.At(key).Merge(cell); err != nil {
-				return 0, err
-			}
-		}
-		for _, g := range stats.Stored {
-			window.Spans[g] = calendar.Span{Start: window.Spans[g].End, End: span.End}
-			if f.span.End < span.End {
-				window.Spans[g].End = logic.Zone.Bucket(g, f.span.End).Start
-			}
-		}
-		unfinished = stats.Cells{}
-		for key, cell := range window.Cells {
-			if key.Start >= window.Spans[key.Granularity].End {
-				unfinished[key] = cell
-				delete(window.Cells, key)
-			}
-		}
-		if err := emit(window); err != nil {
-			return 0, err
+		if err := f.drain(); err != nil {
+			return Folded{}, err
 		}
 	}
-	return f.events, nil
+	return f.Folded, nil
 }
 
-type fold struct {
-	maxCells int
-	logic    *stats.Logic
-	live     *Live
-	samples  *Samples
-	progress func(int64)
-	events   int64
-	// leftOut has the ids that Refold could not count. It is nil in Fold.
-	leftOut map[string]bool
-	// latest has each group's last reading before the window.
-	latest map[string]stats.Reading
-
-	span     calendar.Span
-	folder   *stats.Folder
-	readings map[string][]stats.Reading
-	// unweighed counts the events since the window was last weighed.
-	unweighed int
+func (f *folding) newSums(grain stats.Grain) *sums.Sums {
+	s := sums.New(f.Logic, grain, f.ledger.tx.Scratch())
+	s.Limit, f.opened = f.ledger.CellsInMemory, append(f.opened, s)
+	return s
 }
 
 // stamped returns the stored timestamps that may count toward a span.
-func (f *fold) stamped(span calendar.Span) calendar.Span {
+func (f *folding) stamped(span calendar.Span) calendar.Span {
 	const widestOffsets = 2 * 24 * 3600
-	if f.leftOut != nil {
+	if f.Foreign {
 		span = calendar.Span{Start: span.Start - widestOffsets, End: span.End + widestOffsets}
 	}
-	return f.logic.Stamped(span)
+	return f.Logic.Stamped(span)
 }
 
-func (f *fold) covers(sec int64) bool { return f.span.Start <= sec && sec < f.span.End }
-
-// countable returns the events that a logic which is not the series' own can count.
-func (f *fold) countable(events []event.Event) []event.Event {
-	kept := events[:0]
-	for _, e := range events {
-		err := e.Relocate(f.logic.Zone)
-		if !f.covers(f.logic.Shifted(e.Time).Sec) {
+// stretches cuts a span only where blocks end, so events that are scattered in time are read once.
+func (f *folding) stretches(extents []codec.Extent, span calendar.Span) (cut []calendar.Span) {
+	postings := 0
+	for _, x := range slices.SortedFunc(slices.Values(extents), func(a, b codec.Extent) int { return cmp.Compare(a.MaxTime, b.MaxTime) }) {
+		if x.MaxTime >= span.Start {
+			postings += x.Postings
+		}
+		if postings < stretchPostings {
 			continue
 		}
-		if err == nil && f.samples.sampler.Sample(&e, new(stats.Sample)) == nil {
-			kept = append(kept, e)
-		} else {
-			f.leftOut[string(e.ID)] = true
+		if end := f.Logic.Zone.Bucket(calendar.Month, x.MaxTime).End; end < span.End {
+			cut, span.Start, postings = append(cut, calendar.Span{Start: span.Start, End: end}), end, 0
 		}
 	}
-	return kept
+	return append(cut, span)
 }
 
-// window folds from span.Start, and moves span.End back as far as memory needs.
-func (f *fold) window(ctx context.Context) (stats.Cells, error) {
-	f.folder, f.readings = f.logic.NewFolder(), map[string][]stats.Reading{}
-	wanted := func(x codec.Extent) bool {
-		stamped := f.stamped(f.span)
-		return x.MaxTime >= stamped.Start && x.MinTime < stamped.End
-	}
-	if err := f.live.Each(ctx, wanted, f.add); err != nil {
-		return nil, err
-	}
-	leaves := f.folder.Leaves
-	for group, readings := range f.readings {
-		if before, found := f.latest[group]; found {
-			readings = append(readings, before)
+// reader returns what one goroutine does with a block's events.
+func (f *folding) reader(stretch calendar.Span) func([]event.Event) error {
+	samples := NewSamples(f.Logic)
+	covers := func(sec int64) bool { return stretch.Start <= sec && sec < stretch.End }
+	return func(events []event.Event) error {
+		var leftOut int64
+		if f.Foreign {
+			events, leftOut = samples.countable(events, covers)
 		}
-		stats.SortReadings(readings)
-		if len(readings) > 0 {
-			f.logic.AddGrowth(leaves, group, readings, false)
-			f.latest[group] = readings[len(readings)-1]
+		picked, err := samples.Of(events, covers)
+		if err != nil {
+			return err
 		}
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		f.read, f.LeftOut = f.read+int64(len(picked)), f.LeftOut+leftOut
+		if f.Progress != nil {
+			f.Progress(f.read)
+		}
+		if err := FoldAll(f.hours.Fold, picked); err != nil || f.months == nil {
+			return err
+		}
+		return FoldAll(f.months.Fold, picked)
 	}
-	return leaves, f.logic.Spread(leaves)
 }
 
-func (f *fold) add(events []event.Event) error {
-	if f.leftOut != nil {
-		events = f.countable(events)
+// stage adds up the cells of one bucket after another, and passes the sums on.
+type stage struct {
+	*folding
+	stats.Grain
+	sums   *sums.Sums
+	bucket calendar.Span
+	next   *stage
+}
+
+func (f *folding) newStage(grain stats.Grain, next *stage) *stage {
+	return &stage{folding: f, Grain: grain, sums: f.newSums(grain), next: next}
+}
+
+func (s *stage) add(key stats.Key, cell *stats.Cell) error {
+	if key.Start < s.bucket.Start || key.Start >= s.bucket.End {
+		if err := s.sums.Drain(s.pass); err != nil {
+			return err
+		}
+		s.bucket = s.Logic.Zone.Bucket(s.Granularity, key.Start)
 	}
-	samples, err := f.samples.Of(events, f.covers)
+	key.Granularity, key.Start = s.Granularity, s.bucket.Start
+	if s.Ungrouped {
+		key.Group = ""
+	}
+	return s.sums.Add(key, cell)
+}
+
+func (s *stage) pass(key stats.Key, cell *stats.Cell) error {
+	if s.next != nil {
+		if err := s.next.add(key, cell); err != nil {
+			return err
+		}
+	}
+	return s.emit(key, cell)
+}
+
+func (s *stage) finish() error {
+	if err := s.sums.Drain(s.pass); err != nil || s.next == nil {
+		return err
+	}
+	return s.next.finish()
+}
+
+// drain emits the hours of a stretch, and the days and months that they add up to.
+func (f *folding) drain() error {
+	var own, groups *stage
+	for _, g := range slices.Backward(stats.Stored[:]) {
+		own = f.newStage(stats.Grain{Granularity: g, Ungrouped: true}, own)
+		if g == calendar.Month || g == calendar.Day && !f.GroupMonths {
+			groups = f.newStage(stats.Grain{Granularity: g}, groups)
+		}
+	}
+	err := f.hours.Drain(func(key stats.Key, leaf *stats.Cell) error {
+		if f.Logic.Kind == stats.Increase {
+			f.meters.Grow(key.Group, leaf)
+		}
+		switch {
+		case key.Start < f.Span.Start:
+			return nil
+		case key.Group == "":
+			return own.pass(key, leaf)
+		}
+		if err := cmp.Or(own.add(key, leaf), groups.add(key, leaf)); err != nil || f.GroupMonths {
+			return err
+		}
+		return f.emit(key, leaf)
+	})
+	if err == nil && f.months != nil {
+		err = f.months.Drain(f.emit)
+	}
 	if err != nil {
 		return err
 	}
-	if err := FoldAll(f.folder, samples); err != nil {
-		return err
-	}
-	if f.logic.Kind == stats.Increase {
-		for _, s := range samples {
-			f.readings[s.Group] = append(f.readings[s.Group], s.Kept())
-		}
-	}
-	f.events += int64(len(samples))
-	f.unweighed += len(samples)
-	if f.unweighed >= f.maxCells/2 {
-		for f.unweighed = 0; f.shrink(); {
-			continue
-		}
-	}
-	if f.progress != nil {
-		f.progress(f.events)
-	}
-	return nil
+	return cmp.Or(own.finish(), groups.finish())
 }
 
-// shrink halves a window that has grown too heavy, and says whether it did. One hour cannot be halved.
-func (f *fold) shrink() bool {
-	weight, hours := int64(0), map[int64]bool{}
-	for key, leaf := range f.folder.Leaves {
-		hours[key.Start] = true
-		weight += 1 + leaf.Members.Len()/membersPerCell
-		if f.logic.Kind == stats.Increase {
-			weight += leaf.Count / readingsPerCell
-		}
+func (f *folding) emit(key stats.Key, cell *stats.Cell) error {
+	if key.Granularity == calendar.Month && key.Group == "" {
+		f.Events += cell.Count
 	}
-	if weight <= int64(f.maxCells) || len(hours) == 1 {
-		return false
-	}
-	f.span.End = slices.Sorted(maps.Keys(hours))[len(hours)/2]
-	for key, leaf := range f.folder.Leaves {
-		if key.Start >= f.span.End {
-			f.events -= leaf.Count
-			delete(f.folder.Leaves, key)
-		}
-	}
-	for group, readings := range f.readings {
-		f.readings[group] = slices.DeleteFunc(readings, func(r stats.Reading) bool { return r.Time.Sec >= f.span.End })
-	}
-	return true
+	return f.Emit(key, cell)
 }

@@ -3,10 +3,13 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/rollupd/rollupd/internal/core/calendar"
 	"github.com/rollupd/rollupd/internal/core/codec"
@@ -14,6 +17,7 @@ import (
 	"github.com/rollupd/rollupd/internal/core/ids"
 	"github.com/rollupd/rollupd/internal/store/sql/sqldb"
 	"github.com/rollupd/rollupd/internal/store/sql/sqlstore"
+	"github.com/rollupd/rollupd/internal/store/sums"
 )
 
 // ErrDamaged means that a ledger block is not as it was written, or is gone.
@@ -28,8 +32,8 @@ const (
 // Ledger is one series' ledger, as a transaction sees it. It needs a snapshot
 // or the series' lock, because housekeeping replaces blocks.
 type Ledger struct {
-	// WindowCells bounds the memory of a fold.
-	WindowCells int
+	// CellsInMemory bounds each step of a fold.
+	CellsInMemory int
 
 	tx       *sqldb.Tx
 	signCode string
@@ -38,7 +42,7 @@ type Ledger struct {
 
 // In returns a series' ledger in tx.
 func In(tx *sqldb.Tx, signCode string) *Ledger {
-	return &Ledger{WindowCells: windowCells, tx: tx, signCode: signCode}
+	return &Ledger{CellsInMemory: sums.DefaultLimit, tx: tx, signCode: signCode}
 }
 
 func damaged(position int64, cause error) error {
@@ -174,11 +178,52 @@ func (v *Live) Each(ctx context.Context, wanted func(codec.Extent) bool, visit f
 		if damage != nil {
 			return damage
 		}
-		if len(v.withdrawn) > 0 {
-			postings = slices.DeleteFunc(postings, func(e event.Event) bool { return !v.counts(&e) })
-		}
-		return visit(postings)
+		return visit(v.counted(postings))
 	})
+}
+
+func (v *Live) counted(postings []event.Event) []event.Event {
+	if len(v.withdrawn) == 0 {
+		return postings
+	}
+	return slices.DeleteFunc(postings, func(e event.Event) bool { return !v.counts(&e) })
+}
+
+// inParallel is Each on two goroutines, in no order. Each has a visitor of its own.
+func (v *Live) inParallel(ctx context.Context, wanted func(codec.Extent) bool, newVisitor func() func([]event.Event) error) error {
+	type block struct {
+		position int64
+		data     []byte
+	}
+	blocks := make(chan block, 8)
+	// The transaction must outlive a visitor's failure, so it does not get this context.
+	readers, failed := errgroup.WithContext(ctx)
+	for range 2 {
+		readers.Go(func() error {
+			var reader codec.BlockReader
+			visit := newVisitor()
+			for b := range blocks {
+				postings, err := reader.Read(b.data)
+				if err != nil {
+					return damaged(b.position, err)
+				}
+				if err := visit(v.counted(postings)); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	}
+	err := v.ledger.fetch(ctx, v.Extents, wanted, func(position int64, data []byte) error {
+		select {
+		case blocks <- block{position, slices.Clone(data)}:
+			return nil
+		case <-failed.Done():
+			return failed.Err()
+		}
+	})
+	close(blocks)
+	return cmp.Or(readers.Wait(), err)
 }
 
 // Keep returns a copy of e that outlives the block it was read from.

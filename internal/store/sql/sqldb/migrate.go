@@ -99,7 +99,7 @@ func (db *DB) upgrade(ctx context.Context, dialect goose.Dialect, pool *sql.DB, 
 	if err != nil {
 		return err
 	}
-	options = append(options, goose.WithTableName(versionTable), goose.WithDisableGlobalRegistry(true))
+	options = append(options, goose.WithTableName(versionTable), goose.WithDisableGlobalRegistry(true), goose.WithGoMigrations(db.packGroups()))
 	provider, err := goose.NewProvider(dialect, pool, files, options...)
 	if err != nil {
 		return err

@@ -21,7 +21,7 @@ const (
 	membersPerPart = 2048
 )
 
-const whereMembers = "sign_code = ? AND granularity = ? AND bucket_start = ? AND group_key = ?"
+const whereMembers = whereBucket + " AND group_key = ?"
 
 var memberUpsert = sqldb.Insert{
 	Table:   "members",
@@ -31,7 +31,7 @@ var memberUpsert = sqldb.Insert{
 }
 
 func memberArgs(signCode string, key stats.Key) []any {
-	return []any{signCode, key.Granularity.String(), datetime(key.Start), key.Group}
+	return append(bucketArgs(signCode, key), key.Group)
 }
 
 func partBits(size int64) int { return bits.Len64(uint64(size / membersPerPart)) }
@@ -59,6 +59,28 @@ func readMembers(ctx context.Context, q sqldb.Querier, where string, args []any,
 		into.AddPacked(data)
 		return err
 	})
+}
+
+// MergeStored adds a change to a stored cell. Where the cell's set is spilled, it
+// writes the new members there.
+func MergeStored(ctx context.Context, tx *sqldb.Tx, signCode string, key stats.Key, stored, change *stats.Cell) error {
+	if stored.Members != nil && stored.Members.Spilled > 0 && change.Members != nil {
+		if err := addMembers(ctx, tx, signCode, key, stored.Members, change.Members); err != nil {
+			return err
+		}
+		change = change.WithoutMembers()
+	}
+	return stored.Merge(change)
+}
+
+// SpillMembers moves a set that has grown large out of its cell.
+func SpillMembers(ctx context.Context, tx *sqldb.Tx, signCode string, key stats.Key, cell *stats.Cell) error {
+	members := cell.Members
+	if members == nil || len(members.Set) <= maxInlineMembers {
+		return nil
+	}
+	cell.Members = &stats.Members{Spilled: members.Len()}
+	return writeMembers(ctx, tx, signCode, key, members, members.Len())
 }
 
 // addMembers adds to a spilled set, and keeps its count in stored.
@@ -110,7 +132,8 @@ func writeMembers(ctx context.Context, tx *sqldb.Tx, signCode string, key stats.
 	return tx.Insert(ctx, memberUpsert, rows)
 }
 
-func deleteMembers(ctx context.Context, tx *sqldb.Tx, signCode string, key stats.Key) error {
+// DeleteMembers removes the spilled set of a cell that is replaced.
+func DeleteMembers(ctx context.Context, tx *sqldb.Tx, signCode string, key stats.Key) error {
 	_, err := tx.Exec(ctx, "DELETE FROM members WHERE "+whereMembers, memberArgs(signCode, key)...)
 	return err
 }

@@ -32,28 +32,14 @@ func (i *instant) Scan(value any) (err error) {
 	return err
 }
 
-func tableOf(grouped bool) string {
-	if grouped {
-		return "group_rollups"
-	}
-	return "rollups"
-}
-
-func whereBucket(signCode string, key stats.Key) (string, []any) {
-	where, args := "sign_code = ? AND granularity = ? AND bucket_start = ?", []any{signCode, key.Granularity.String(), datetime(key.Start)}
-	if key.Group == "" {
-		return where, args
-	}
-	return where + " AND group_key = ?", append(args, key.Group)
-}
-
-// Row is a stored bucket.
+// Row is a row of rollups, or of group_rollups.
 type Row struct {
 	SignCode string
 	stats.Key
 	// ChangedAt is in Unix seconds.
 	ChangedAt int64
-	State     []byte
+	// State is the cell of a series' own bucket.
+	State []byte
 	// Public and Dimensions are set where a Range asks for them.
 	Public     *Public
 	Dimensions string
@@ -62,86 +48,53 @@ type Row struct {
 type rowQuery struct {
 	granularity     calendar.Granularity
 	grouped, public bool
-	index           string
 	where           string
 	args            []any
 }
 
 func (r rowQuery) run(ctx context.Context, q sqldb.Querier) ([]Row, error) {
-	columns := "sign_code, bucket_start, changed_at, state"
+	var row Row
+	var public Public
+	table, columns, into := "rollups", "bucket_start, sign_code, changed_at, state", []any{(*instant)(&row.Start), &row.SignCode, &row.ChangedAt, &row.State}
 	if r.grouped {
-		columns += ", group_key"
+		table, columns, into = "group_rollups", "bucket_start, group_key, dimensions", append(into[:1], &row.Group, &row.Dimensions)
 	}
 	if r.public {
 		columns += ", bucket_label, `count`, `value`, `sum`, `min`, `max`"
-		if r.grouped {
-			columns += ", dimensions"
-		}
+		into = append(into, &public.Label, &public.Count, &public.Value, &public.Sum, &public.Min, &public.Max)
 	}
 	var found []Row
-	query := "SELECT " + columns + " FROM " + tableOf(r.grouped) + r.index + " WHERE granularity = ? AND " + r.where
+	query := "SELECT " + columns + " FROM " + table + " WHERE granularity = ? AND " + r.where
 	err := q.Query(ctx, query, append([]any{r.granularity.String()}, r.args...), func(rows *sql.Rows) error {
-		found = append(found, Row{Key: stats.Key{Granularity: r.granularity}})
-		row := &found[len(found)-1]
-		into := append(make([]any, 0, 12), &row.SignCode, (*instant)(&row.Start), &row.ChangedAt, &row.State)
-		if r.grouped {
-			into = append(into, &row.Group)
-		}
+		err := rows.Scan(into...)
+		row.Granularity = r.granularity
 		if r.public {
-			p := new(Public)
-			row.Public, into = p, append(into, &p.Label, &p.Count, &p.Value, &p.Sum, &p.Min, &p.Max)
-			if r.grouped {
-				into = append(into, &row.Dimensions)
-			}
+			row.Public = new(public)
 		}
-		return rows.Scan(into...)
+		found = append(found, row)
+		return err
 	})
 	return found, err
 }
 
-// byGroup makes the planner use the index that starts with the group.
-func byGroup(q sqldb.Querier) string {
-	if q.MySQL() {
-		return " FORCE INDEX (group_rollups_by_group)"
-	}
-	return " INDEXED BY group_rollups_by_group"
-}
-
-// Range picks a series' buckets of one granularity that start in a span.
+// Range picks a series' rows of one granularity that start in a span.
 type Range struct {
 	SignCode    string
 	Granularity calendar.Granularity
 	Span        calendar.Span
-	// Grouped picks the groups' rows, and Groups, unless nil, only those groups'.
+	// Grouped picks the rows of group_rollups, which only an audit reads.
 	Grouped bool
-	Groups  []string
 	Public  bool
-}
-
-// Of narrows the range to one group. The group "" is the series itself.
-func (r Range) Of(group string) Range {
-	if group != "" {
-		r.Grouped, r.Groups = true, []string{group}
-	}
-	return r
 }
 
 // Each calls visit for each row, in key order. It reads a page at a time, so
 // visit may use q, and may stop early at no cost.
 func (r Range) Each(ctx context.Context, q sqldb.Querier, visit func(*Row) error) error {
 	const page = 5000
-	if r.Groups != nil && len(r.Groups) == 0 {
-		return nil
-	}
 	var last *Row
 	for {
 		query := rowQuery{granularity: r.Granularity, grouped: r.Grouped, public: r.Public,
 			where: "sign_code = ? AND bucket_start < ?", args: []any{r.SignCode, datetime(r.Span.End)}}
-		if r.Groups != nil {
-			query.index = byGroup(q)
-			query.where += " AND group_key IN (" + sqldb.Placeholders(len(r.Groups)) + ")"
-			query.args = append(query.args, anys(r.Groups)...)
-		}
 		query.after(q, r.Span.Start, last)
 		query.where += " ORDER BY bucket_start"
 		if r.Grouped {
@@ -180,30 +133,7 @@ func (r *rowQuery) after(q sqldb.Querier, start int64, last *Row) {
 	}
 }
 
-// Neighbours returns a group's, or the series', last hour before a span and its
-// first hour after, where there are any.
-func Neighbours(ctx context.Context, q sqldb.Querier, signCode, group string, span calendar.Span) ([]Row, error) {
-	var found []Row
-	for _, side := range []struct {
-		where string
-		start int64
-	}{{"bucket_start < ? ORDER BY bucket_start DESC LIMIT 1", span.Start}, {"bucket_start >= ? ORDER BY bucket_start LIMIT 1", span.End}} {
-		query := rowQuery{granularity: calendar.Hour, where: "sign_code = ? AND ", args: []any{signCode}}
-		if group != "" {
-			query.grouped, query.index = true, byGroup(q)
-			query.where, query.args = query.where+"group_key = ? AND ", append(query.args, group)
-		}
-		query.where, query.args = query.where+side.where, append(query.args, datetime(side.start))
-		rows, err := query.run(ctx, q)
-		if err != nil {
-			return nil, err
-		}
-		found = append(found, rows...)
-	}
-	return found, nil
-}
-
-// Address names a bucket of a series.
+// Address names one of a series' own buckets.
 type Address struct {
 	SignCode string
 	stats.Key
@@ -213,18 +143,11 @@ type Address struct {
 func States(ctx context.Context, q sqldb.Querier, wanted []Address) (map[Address][]byte, error) {
 	found := make(map[Address][]byte, len(wanted))
 	for _, box := range boxes(wanted) {
-		query := rowQuery{granularity: box.granularity, grouped: box.grouped}
-		for _, in := range []struct {
-			column string
-			values map[string]bool
-		}{{"sign_code", box.signCodes}, {"bucket_start", box.starts}, {"group_key", box.groups}} {
-			if in.column != "group_key" || box.grouped {
-				query.where += in.column + " IN (" + sqldb.Placeholders(len(in.values)) + ") AND "
-				query.args = append(query.args, anys(slices.Collect(maps.Keys(in.values)))...)
-			}
-		}
-		query.where += "TRUE"
-		rows, err := query.run(ctx, q)
+		rows, err := rowQuery{
+			granularity: box.granularity,
+			where:       "sign_code IN (" + sqldb.Placeholders(len(box.signCodes)) + ") AND bucket_start IN (" + sqldb.Placeholders(len(box.starts)) + ")",
+			args:        anys(slices.AppendSeq(slices.Collect(maps.Keys(box.signCodes)), maps.Keys(box.starts))),
+		}.run(ctx, q)
 		if err != nil {
 			return nil, err
 		}
@@ -238,21 +161,20 @@ func States(ctx context.Context, q sqldb.Querier, wanted []Address) (map[Address
 // box is a query for every combination of its values. Both databases read that
 // from the primary key, which they do not always do for a list of tuples.
 type box struct {
-	granularity               calendar.Granularity
-	grouped                   bool
-	signCodes, starts, groups map[string]bool
-	wanted                    int
+	granularity       calendar.Granularity
+	signCodes, starts map[string]bool
+	wanted            int
 }
 
 // sizeWith is the combinations that the box would have with one more address.
-func (b *box) sizeWith(signCode, start, group string) int {
+func (b *box) sizeWith(signCode, start string) int {
 	with := func(values map[string]bool, value string) int {
 		if values[value] {
 			return len(values)
 		}
 		return len(values) + 1
 	}
-	return with(b.signCodes, signCode) * with(b.starts, start) * with(b.groups, group)
+	return with(b.signCodes, signCode) * with(b.starts, start)
 }
 
 // boxes covers addresses with boxes that are mostly what was asked for. MySQL
@@ -260,7 +182,7 @@ func (b *box) sizeWith(signCode, start, group string) int {
 func boxes(wanted []Address) []*box {
 	const free = 32
 	var all []*box
-	var open [len(stats.Stored)][2]*box
+	var open [len(stats.Stored)]*box
 	starts := map[int64]string{}
 	for _, address := range wanted {
 		start := starts[address.Start]
@@ -268,45 +190,28 @@ func boxes(wanted []Address) []*box {
 			start = datetime(address.Start)
 			starts[address.Start] = start
 		}
-		slot := &open[address.Granularity][min(len(address.Group), 1)]
-		b := *slot
-		if b == nil || b.wanted >= maxIn || b.sizeWith(address.SignCode, start, address.Group) > b.wanted*3/2+free {
-			b = &box{granularity: address.Granularity, grouped: address.Group != "", signCodes: map[string]bool{}, starts: map[string]bool{}, groups: map[string]bool{}}
-			*slot, all = b, append(all, b)
+		b := open[address.Granularity]
+		if b == nil || b.wanted >= maxIn || b.sizeWith(address.SignCode, start) > b.wanted*3/2+free {
+			b = &box{granularity: address.Granularity, signCodes: map[string]bool{}, starts: map[string]bool{}}
+			open[address.Granularity], all = b, append(all, b)
 		}
-		b.signCodes[address.SignCode], b.starts[start], b.groups[address.Group] = true, true, true
+		b.signCodes[address.SignCode], b.starts[start] = true, true
 		b.wanted++
 	}
 	return all
-}
-
-// Cells returns a series' stored cells for those keys that have one.
-func Cells(ctx context.Context, q sqldb.Querier, signCode string, logic *stats.Logic, keys []stats.Key) (stats.Cells, error) {
-	wanted := make([]Address, len(keys))
-	for i, key := range slices.SortedFunc(slices.Values(keys), stats.Key.Compare) {
-		wanted[i] = Address{signCode, key}
-	}
-	states, err := States(ctx, q, wanted)
-	if err != nil {
-		return nil, err
-	}
-	cells := make(stats.Cells, len(keys))
-	for _, address := range wanted {
-		if state, found := states[address]; found {
-			if cells[address.Key], err = DecodeState(logic, address.Key, state); err != nil {
-				return nil, err
-			}
-		}
-	}
-	return cells, nil
 }
 
 // DecodeState decodes a stored cell, and names the way out if it is damaged.
 func DecodeState(logic *stats.Logic, key stats.Key, state []byte) (*stats.Cell, error) {
 	cell, err := logic.DecodeCell(state)
 	if err != nil {
-		// Not wrapped: a caller must not take this for damage in Redis.
-		return nil, fmt.Errorf("%s %s in SQL: %s; run rollupd reconcile", key.Granularity, logic.Label(key), err.Error())
+		return nil, Damaged(logic, key, err)
 	}
 	return cell, nil
+}
+
+// Damaged is the error for a bucket that SQL cannot give.
+func Damaged(logic *stats.Logic, key stats.Key, cause error) error {
+	// Not wrapped: a caller must not take this for damage in Redis.
+	return fmt.Errorf("%s %s in SQL: %s; run rollupd reconcile", key.Granularity, logic.Label(key), cause.Error())
 }

@@ -35,6 +35,8 @@ type Series struct {
 	ChangedFrom sql.NullInt64
 	// LooseBlocks counts the small ledger blocks written since the last merge.
 	LooseBlocks int64
+	// Logged is the bytes of the series' log of changes.
+	Logged int64
 	// Err says why the row cannot be read.
 	Err error
 }
@@ -75,6 +77,10 @@ func selectSeries(ctx context.Context, q sqldb.Querier, where string, args ...an
 			s.Definition.Next = &next
 		}
 		if r := packed.NewReader(tally); r.More() {
+			if tally[0] == sqldb.LoggedTally {
+				r.Byte()
+				s.Logged = r.Int()
+			}
 			s.Tally.Unpack(r)
 			if r.Err() != nil {
 				s.Err = fmt.Errorf("read the series' counters in SQL: %w", r.Err())
@@ -179,6 +185,10 @@ func SaveProgress(ctx context.Context, tx *sqldb.Tx, all ...*Series) error {
 	rows := make([][]any, len(all))
 	for i, s := range all {
 		var tally packed.Writer
+		if s.Definition.Logged() {
+			tally.Byte(sqldb.LoggedTally)
+			tally.Int(s.Logged)
+		}
 		s.Tally.Pack(&tally)
 		rows[i] = []any{s.SignCode, s.Seq, s.Token, tally.Buf, s.Tally.LastArrival, s.ChangedFrom.Int64, s.LooseBlocks}
 		if !s.ChangedFrom.Valid {
@@ -189,9 +199,10 @@ func SaveProgress(ctx context.Context, tx *sqldb.Tx, all ...*Series) error {
 	return tx.Insert(ctx, sqldb.Insert{Table: "series", Columns: columns, Key: columns[:1], Update: columns[1:]}, rows)
 }
 
-// DeleteRollups removes all of a series' buckets.
-func DeleteRollups(ctx context.Context, tx *sqldb.Tx, signCode string) error {
-	return deleteFrom(ctx, tx, signCode, "rollups", "group_rollups", "group_terms", "members")
+// DeleteRollups removes all of a series' buckets, and the log of their changes.
+func DeleteRollups(ctx context.Context, tx *sqldb.Tx, s *Series) error {
+	// group_buckets is first, since its rows are the publisher's locks.
+	return cmp.Or(deleteFrom(ctx, tx, s.SignCode, "group_buckets", "group_pages", "rollups", "group_rollups", "members"), DeleteChanges(ctx, tx, s))
 }
 
 // DeleteEvents removes a series' ledger, runs and rejects.
@@ -200,6 +211,10 @@ func DeleteEvents(ctx context.Context, tx *sqldb.Tx, signCode string) error {
 }
 
 func deleteFrom(ctx context.Context, tx *sqldb.Tx, signCode string, tables ...string) error {
+	return deleteWhere(ctx, tx, "sign_code = ?", []any{signCode}, tables...)
+}
+
+func deleteWhere(ctx context.Context, tx *sqldb.Tx, where string, args []any, tables ...string) error {
 	// Each statement must end within the connection's timeout.
 	const perStatement = 50_000
 	limit := ""
@@ -209,7 +224,7 @@ func deleteFrom(ctx context.Context, tx *sqldb.Tx, signCode string, tables ...st
 	for _, table := range tables {
 		for deleted := int64(perStatement); deleted == perStatement; {
 			var err error
-			if deleted, err = sqldb.Changed(ctx, tx, "DELETE FROM "+table+" WHERE sign_code = ?"+limit, signCode); err != nil {
+			if deleted, err = sqldb.Changed(ctx, tx, "DELETE FROM "+table+" WHERE "+where+limit, args...); err != nil {
 				return err
 			}
 		}

@@ -1,27 +1,40 @@
 package sqlstore
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"github.com/rollupd/rollupd/internal/core/decimal"
+	"github.com/rollupd/rollupd/internal/core/pages"
 	"github.com/rollupd/rollupd/internal/core/stats"
 	"github.com/rollupd/rollupd/internal/store/sql/sqldb"
 )
 
 var (
-	rollupColumns = []string{"sign_code", "granularity", "bucket_start", "bucket_label", "value", "count", "sum", "min", "max", "changed_at", "state"}
-	rollupUpsert  = sqldb.Insert{Table: "rollups", Columns: rollupColumns, Key: rollupColumns[:3], Update: rollupColumns[3:]}
-	groupUpsert   = sqldb.Insert{
-		Table:   "group_rollups",
-		Columns: append(rollupColumns[:len(rollupColumns):len(rollupColumns)], "group_key", "dimensions"),
-		Key:     []string{"sign_code", "granularity", "bucket_start", "group_key"},
-		Update:  append(rollupColumns[3:len(rollupColumns):len(rollupColumns)], "dimensions"),
+	publicColumns = []string{"sign_code", "granularity", "bucket_start", "bucket_label", "value", "count", "sum", "min", "max", "changed_at"}
+	rollupUpsert  = sqldb.Insert{
+		Table: "rollups", Columns: slices.Concat(publicColumns, []string{"state"}),
+		Key: publicColumns[:3], Update: slices.Concat(publicColumns[3:], []string{"state"}),
+	}
+	groupUpsert = sqldb.Insert{
+		Table: "group_rollups", Columns: slices.Concat(publicColumns, []string{"group_key", "dimensions"}),
+		Key: slices.Concat(publicColumns[:3], []string{"group_key"}), Update: publicColumns[4:],
 	}
 )
 
-// flushRows bounds the rows that wait in memory.
-const flushRows = 10_000
+const whereBucket = "sign_code = ? AND granularity = ? AND bucket_start = ?"
+
+func bucketArgs(signCode string, key stats.Key) []any {
+	return []any{signCode, key.Granularity.String(), datetime(key.Start)}
+}
+
+// Bounds of the rows that wait in memory.
+const (
+	flushRows  = 10_000
+	flushBytes = 4 << 20
+)
 
 // Writes gathers the rows of a transaction, of any number of series, into few
 // statements.
@@ -29,7 +42,9 @@ type Writes struct {
 	tx  *sqldb.Tx
 	now any
 
-	ledger, rejects, rollups, groups, terms [][]any
+	ledger, rejects, rollups, groups, pages, buckets, changes [][]any
+	// bytes counts the blobs of the groups' pages and contents.
+	bytes int
 
 	// columns name the bucket of the last row, which its other groups share.
 	bucket  Address
@@ -44,7 +59,10 @@ func (w *Writes) Flush(ctx context.Context) error {
 	for _, table := range []struct {
 		insert sqldb.Insert
 		rows   *[][]any
-	}{{ledgerInsert, &w.ledger}, {rejectInsert, &w.rejects}, {rollupUpsert, &w.rollups}, {groupUpsert, &w.groups}, {termInsert, &w.terms}} {
+	}{
+		{ledgerInsert, &w.ledger}, {rejectInsert, &w.rejects}, {rollupUpsert, &w.rollups}, {groupUpsert, &w.groups},
+		{pageUpsert, &w.pages}, {bucketUpsert, &w.buckets}, {changeInsert, &w.changes},
+	} {
 		if len(*table.rows) == 0 {
 			continue
 		}
@@ -53,11 +71,20 @@ func (w *Writes) Flush(ctx context.Context) error {
 		}
 		*table.rows = nil
 	}
+	w.bytes = 0
 	return nil
 }
 
+// MakeRoom is Flush, once many rows wait.
+func (w *Writes) MakeRoom(ctx context.Context) error {
+	if len(w.rollups)+len(w.groups) < flushRows && w.bytes < flushBytes {
+		return nil
+	}
+	return w.Flush(ctx)
+}
+
 // Public is the columns of a bucket that users read. They are written from the
-// cell and never read back, so an edit to one reaches no other total.
+// cell, and only an audit reads them, so an edit to one reaches no other total.
 type Public struct {
 	Label           string
 	Count           int64
@@ -90,70 +117,46 @@ func nullable(text *string) any {
 	return *text
 }
 
-// PutCell stores a whole cell in place of whatever its bucket held, and
-// removes the bucket if the cell is empty.
+// PutCell stores the cell of one of a series' own buckets, or removes the bucket if
+// the cell is empty. A large set leaves the cell.
 func (w *Writes) PutCell(ctx context.Context, signCode string, logic *stats.Logic, key stats.Key, cell *stats.Cell) error {
-	if logic.Kind == stats.Unique {
-		if err := deleteMembers(ctx, w.tx, signCode, key); err != nil {
-			return err
-		}
-	}
 	if cell.Count == 0 {
-		where, args := whereBucket(signCode, key)
-		_, err := w.tx.Exec(ctx, "DELETE FROM "+tableOf(key.Group != "")+" WHERE "+where, args...)
+		_, err := w.tx.Exec(ctx, "DELETE FROM rollups WHERE "+whereBucket, bucketArgs(signCode, key)...)
 		return err
 	}
-	return w.AddCell(ctx, signCode, logic, key, cell)
-}
-
-// AddCell stores the cell of a bucket that had none.
-func (w *Writes) AddCell(ctx context.Context, signCode string, logic *stats.Logic, key stats.Key, cell *stats.Cell) error {
-	if err := w.addTerms(signCode, logic, key); err != nil {
+	if err := SpillMembers(ctx, w.tx, signCode, key, cell); err != nil {
 		return err
 	}
-	return w.putRow(ctx, signCode, logic, key, cell)
+	w.rollups = append(w.rollups, append(w.publicRow(signCode, logic, key, cell), cell.Encode()))
+	return w.MakeRoom(ctx)
 }
 
-// MergeCell adds a change to a bucket's stored cell, and stores that.
-func (w *Writes) MergeCell(ctx context.Context, signCode string, logic *stats.Logic, key stats.Key, stored, change *stats.Cell) error {
-	if stored.Members != nil && stored.Members.Spilled > 0 && change.Members != nil {
-		if err := addMembers(ctx, w.tx, signCode, key, stored.Members, change.Members); err != nil {
-			return err
-		}
-		change = change.WithoutMembers()
-	}
-	if err := stored.Merge(change); err != nil {
+// Publish is PutCell for a group's row in group_rollups.
+func (w *Writes) Publish(ctx context.Context, signCode string, logic *stats.Logic, key stats.Key, cell *stats.Cell) error {
+	if cell.Count == 0 {
+		_, err := w.tx.Exec(ctx, "DELETE FROM group_rollups WHERE "+whereBucket+" AND group_key = ?", append(bucketArgs(signCode, key), key.Group)...)
 		return err
 	}
-	return w.putRow(ctx, signCode, logic, key, stored)
+	w.groups = append(w.groups, append(w.publicRow(signCode, logic, key, cell), key.Group, key.Group))
+	return w.MakeRoom(ctx)
 }
 
-func (w *Writes) bucketColumns(signCode string, logic *stats.Logic, key stats.Key) []any {
+func (w *Writes) publicRow(signCode string, logic *stats.Logic, key stats.Key, cell *stats.Cell) []any {
 	key.Group = ""
 	if w.bucket != (Address{signCode, key}) {
-		w.bucket, w.columns = Address{signCode, key}, []any{signCode, key.Granularity.String(), datetime(key.Start), logic.Label(key)}
-	}
-	return w.columns
-}
-
-func (w *Writes) putRow(ctx context.Context, signCode string, logic *stats.Logic, key stats.Key, cell *stats.Cell) error {
-	stored := *cell
-	if cell.Members != nil && len(cell.Members.Set) > maxInlineMembers {
-		if err := writeMembers(ctx, w.tx, signCode, key, cell.Members, cell.Members.Len()); err != nil {
-			return err
-		}
-		stored.Members = &stats.Members{Spilled: cell.Members.Len()}
+		w.bucket, w.columns = Address{signCode, key}, append(bucketArgs(signCode, key), logic.Label(key))
 	}
 	p := numbersOf(logic, cell)
-	row := append(make([]any, 0, len(groupUpsert.Columns)), w.bucketColumns(signCode, logic, key)...)
-	row = append(row, nullable(p.Value), p.Count, p.Sum, nullable(p.Min), nullable(p.Max), w.now, stored.Encode())
-	if key.Group == "" {
-		w.rollups = append(w.rollups, row)
-	} else {
-		w.groups = append(w.groups, append(row, key.Group, key.Group))
-	}
-	if len(w.rollups)+len(w.groups) < flushRows {
-		return nil
-	}
-	return w.Flush(ctx)
+	row := append(make([]any, 0, len(groupUpsert.Columns)), w.columns...)
+	return append(row, nullable(p.Value), p.Count, p.Sum, nullable(p.Min), nullable(p.Max), w.now)
+}
+
+// DeleteBucket removes one of a series' buckets, with all its groups.
+func DeleteBucket(ctx context.Context, tx *sqldb.Tx, signCode string, key stats.Key) error {
+	id := pages.IDOf(key.Granularity, key.Start)
+	return cmp.Or(
+		deleteWhere(ctx, tx, "sign_code = ? AND bucket = ?", []any{signCode, int64(id)}, "group_buckets"),
+		deleteWhere(ctx, tx, "sign_code = ? AND page >= ? AND page < ?", []any{signCode, int64(id), int64(id.Next())}, "group_pages"),
+		deleteWhere(ctx, tx, whereBucket, bucketArgs(signCode, key), "rollups", "group_rollups", "members"),
+	)
 }

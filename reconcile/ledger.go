@@ -18,10 +18,10 @@ const (
 
 var mergeRest = pace.Rule{Times: 10, Most: time.Minute}
 
-// merge joins small ledger blocks, so that a trickle of events takes about as much
+// mergeLedgers joins small ledger blocks, so that a trickle of events takes about as much
 // disk as a flood.
-func (r *Reconciler) merge(ctx context.Context) {
-	if r.loose.Empty() || !r.storesUp() {
+func (r *Reconciler) mergeLedgers(ctx context.Context) {
+	if r.loose.Empty() {
 		return
 	}
 	r.locked(ctx, "merge", func() {
