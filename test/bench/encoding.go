@@ -34,6 +34,9 @@ func (s *shape) appendJSON(dst []byte, e *event) []byte {
 	if s.customers > 0 {
 		dst = append(strconv.AppendInt(append(dst, `,"customer":"c`...), int64(e.customer), 10), '"')
 	}
+	if s.models > 0 {
+		dst = append(strconv.AppendInt(append(dst, `,"model":"m`...), s.model(e), 10), '"')
+	}
 	return append(append(dst, s.fields...), '}')
 }
 

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"io"
 	"net/http"
 	"slices"
 	"time"
@@ -44,14 +43,7 @@ func benchLarge(t *scope, o options) {
 // own collector stays out of the tail.
 func (s server) timeQuery(path func(sample int) string) (samples []time.Duration) {
 	for i := range querySamples {
-		samples = append(samples, timed(func() {
-			reply, err := http.Get(s.URL + path(i))
-			require.NoError(s.t, err)
-			defer reply.Body.Close()
-			_, err = io.Copy(io.Discard, reply.Body)
-			require.NoError(s.t, err)
-			require.Equal(s.t, http.StatusOK, reply.StatusCode)
-		}))
+		samples = append(samples, s.fetch(http.MethodGet, path(i), ""))
 	}
 	return samples
 }
@@ -122,27 +114,4 @@ func (s server) reportAudit(events int64) {
 func (s server) reportRebuild(events int64) {
 	foldRow("Rebuild in another zone", events, timed(func() { s.Rebuild("s0", `{"timezone": "Asia/Tokyo"}`) }), "")
 	s.awaitSaved()
-}
-
-func benchCustomers(t *scope, o options) {
-	figuresHeader()
-	month := oneSeries
-	month.customers, month.span = o.scaled(100_000), 28*24*time.Hour
-	s, w := startServer(t, o), generate(month, o.scaled(500_000))
-	s.Define("s0", `{"groupBy": ["customer"]}`)
-	r := s.run(w)
-	row(fmt.Sprintf("Ingest of %s events over four weeks and %s customers", count(r.events), count(month.customers)),
-		fmt.Sprintf("%s a second, saved after %s", count(r.rate()), seconds(r.saved)), "")
-
-	query := func(sample int) string {
-		return fmt.Sprintf("granularity=day&filter=customer:c%d", w.sent[sample*len(w.sent)/querySamples].customer)
-	}
-	var want int64
-	for _, e := range w.sent {
-		if !e.repeat && e.customer == w.sent[0].customer {
-			want++
-		}
-	}
-	require.Equal(t, want, s.Rollups("s0", query(0)).Total.Count)
-	latencyRow("One customer's month, by day", s.timeQuery(func(i int) string { return "/v1/series/s0/rollups?" + query(i) }), 10*time.Millisecond)
 }

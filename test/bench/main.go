@@ -42,7 +42,9 @@ var parts = []part{
 	{"latency", "From sent to readable", benchLatency},
 	{"large", "A large series", benchLarge},
 	{"history", "A long history", benchHistory},
-	{"customers", "Many groups", benchCustomers},
+	{"customers", "Many customers, until saved", benchCustomers},
+	{"month", "A month of many customers", benchMonth},
+	{"million", "A million groups", benchMillion},
 	{"reads", "Reads, small and large", benchReads},
 	{"idle", "Idle series", benchIdle},
 	{"outage", "With Redis down", benchOutage},
@@ -52,7 +54,7 @@ var parts = []part{
 func main() {
 	var o options
 	chosen := choice("parts", names(parts, func(p part) string { return p.name }))
-	shapeNames := choice("shapes", names(shapes, func(s shape) string { return s.name }))
+	shapeNames := choice("shapes", names(slices.Concat(shapes, customerShapes), func(s shape) string { return s.name }))
 	systemNames := choice("systems", names(systems, func(s system) string { return s.name }), "embedded")
 	inputNames := choice("inputs", names(inputs, func(i input) string { return i.name }))
 	storeNames := choice("stores", []string{"real", "embedded"})

@@ -47,11 +47,15 @@ func latencyRow(what string, samples []time.Duration, limit time.Duration) {
 
 // medianRun measures several times, on fresh servers, and gives the middle run.
 func medianRun(t *scope, runs int, measure func(*scope) result) result {
+	return medianBy(t, runs, result.rate, measure)
+}
+
+func medianBy(t *scope, runs int, rate func(result) float64, measure func(*scope) result) result {
 	results := make([]result, runs)
 	for i := range results {
 		t.within(func(t *scope) { results[i] = measure(t) })
 	}
-	slices.SortFunc(results, func(a, b result) int { return cmp.Compare(a.rate(), b.rate()) })
+	slices.SortFunc(results, func(a, b result) int { return cmp.Compare(rate(a), rate(b)) })
 	return results[(runs-1)/2]
 }
 

@@ -83,8 +83,10 @@ func (s server) measure(w workload, send func() error) result {
 	s.await(func(status wire.Status) bool { return status.Backlog == 0 })
 	r.readable = time.Since(start)
 	whenStopped := s.Total(last).Count
+	s.await(func(status wire.Status) bool { return status.Backlog == 0 && status.Unsaved == 0 })
+	r.saved, r.cpu = time.Since(start), used()
 	s.awaitSaved()
-	r.saved, r.cpu, r.peak = time.Since(start), used(), peakMemory(s.Pid())
+	r.published, r.peak = time.Since(start), peakMemory(s.Pid())
 	require.Equal(s.t, s.Total(last).Count, whenStopped, "the clock stopped before %s was readable", last)
 	return r
 }

@@ -55,6 +55,8 @@ type result struct {
 	// readable is the time until queries show every event, and saved until SQL
 	// holds them, for a system where that is a step of its own.
 	readable, saved time.Duration
+	// published is the time until group_rollups has them too.
+	published time.Duration
 	// cpu runs until saved.
 	cpu  cpu
 	peak uint64

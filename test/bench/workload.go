@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/binary"
 	"encoding/hex"
 	"math/rand/v2"
@@ -23,6 +24,10 @@ type shape struct {
 	target float64
 	// customers, if not 0, gives each event a customer field with that many values.
 	customers int
+	// pickCustomer, if set, returns what draws them. Otherwise all are as likely.
+	pickCustomer func(r *rand.Rand, customers int) func() int32
+	// models, if not 0, adds a model field with that many values.
+	models int
 	// span is how far back the timestamps start; 0 is three hours.
 	span time.Duration
 	// age moves all timestamps back, and scattered draws them in any order.
@@ -73,7 +78,11 @@ func generate(s shape, events int) workload {
 		zipf := rand.NewZipf(r, 1.2, 1, uint64(s.series-1))
 		pickSeries = func() int { return int(zipf.Uint64()) }
 	}
-	span := max(s.span, 3*time.Hour).Milliseconds()
+	pickCustomer := func() int32 { return r.Int32N(int32(max(s.customers, 1))) }
+	if s.pickCustomer != nil {
+		pickCustomer = s.pickCustomer(r, s.customers)
+	}
+	span := cmp.Or(s.span, 3*time.Hour).Milliseconds()
 	start := time.Now().Add(-s.age).UnixMilli() - span
 
 	w := workload{shape: s, sent: make([]event, events)}
@@ -88,7 +97,7 @@ func generate(s shape, events int) workload {
 		binary.LittleEndian.PutUint64(e.id[8:], r.Uint64())
 		e.id[6], e.id[8] = e.id[6]&0x0f|0x40, e.id[8]&0x3f|0x80
 		e.millis = start + span*int64(i)/int64(events)
-		e.series, e.cents, e.customer = int32(pickSeries()), r.Int32N(100_000), r.Int32N(int32(max(s.customers, 1)))
+		e.series, e.cents, e.customer = int32(pickSeries()), r.Int32N(100_000), pickCustomer()
 		if s.scattered {
 			e.millis = start + r.Int64N(span)
 		}
@@ -98,6 +107,8 @@ func generate(s shape, events int) workload {
 	}
 	return w
 }
+
+func (s *shape) model(e *event) int64 { return int64(e.id[0]) % int64(s.models) }
 
 // slice is the part of the workload between two positions.
 func (w workload) slice(from, to int) workload { return workload{w.shape, w.sent[from:to]} }

@@ -2,6 +2,7 @@ package upgrade
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"regexp"
@@ -10,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/rollupd/rollupd/sdk/wire"
 	"github.com/rollupd/rollupd/test/harness"
 	"github.com/rollupd/rollupd/test/testenv"
 )
@@ -26,17 +28,22 @@ func TestRunsBesideANodeOfTheRelease(t *testing.T) {
 	old.Start()
 	sc := begin(t, r, old, hooks, true)
 
-	t.Log("an API node is upgraded, and the release counts and saves")
+	t.Log("an API node is upgraded, and the release counts, and saves what has no groups")
 	startAs(current, "api")
 	before := counted(t, old)
 	sc.sendToBoth(t, old, current)
-	sc.settle(t, current)
-	assert.NotEqual(t, before, counted(t, old))
+	testenv.Eventually(t, "the release to count", func() error {
+		if counted(t, old) == before {
+			return errors.New("it has not")
+		}
+		return nil
+	})
 
 	t.Log("the current code counts and saves, while the release stalls")
-	require.Zero(t, current.Terminate())
-	old.Pause() // while idle, so that it holds no lock in SQL
+	current.Kill()
 	startAs(current, allRoles)
+	sc.settle(t, current)
+	old.Pause() // while idle, so that it holds no lock in SQL
 	send(t, current, sc.next())
 	sc.awaitBatchCounted(t, current)
 	old.Resume()
@@ -49,7 +56,16 @@ func TestRunsBesideANodeOfTheRelease(t *testing.T) {
 	current.AwaitRebuilt(rebuilt)
 	current.Rebuild(rebuilt, sc.definition(rebuilt).JSON())
 	sc.settle(t, current)
-	sc.verify(old)
+	for _, s := range sc.series() {
+		if len(s.GroupBy) == 0 {
+			old.Verify(s.signCode, s.Definition, sc.ledger(s.signCode, sc.Batches))
+			continue
+		}
+		// It knows neither the pages nor the log, so it must not answer, repair or delete.
+		old.Get(harness.SeriesPath(s.signCode) + "/rollups?groupBy=region").Expect(http.StatusInternalServerError)
+		old.Request(http.MethodDelete, harness.SeriesPath(s.signCode), "").Expect(http.StatusInternalServerError)
+	}
+	assert.Zero(t, old.Audit(wire.ReconcileRequest{}).Repaired)
 	sc.verify(current)
 
 	t.Log("the old node is upgraded too")

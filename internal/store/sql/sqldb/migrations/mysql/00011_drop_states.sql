@@ -1,5 +1,6 @@
 -- +goose Up
-DROP TABLE IF EXISTS group_terms;
+-- group_terms is no longer used. Without it, a node of 0.1.0 would give up any rebuild that it took.
+DELETE FROM group_terms;
 
 SET @step = IF(
     EXISTS (SELECT 1 FROM information_schema.columns WHERE table_schema = DATABASE() AND table_name = 'group_rollups' AND column_name = 'old_state'),
