@@ -17,6 +17,8 @@ const (
 	publishing = "publish the groups of"
 	// publishRows is a transaction of about 50 ms, which is how long it holds SQLite's one writer.
 	publishRows = 4000
+	// floodMerge is the least time between merges during a flood.
+	floodMerge = 3 * time.Second
 )
 
 // During a flood, merging and publishing each rest for this long after their work.
@@ -25,28 +27,30 @@ var floodRest = pace.Rule{Times: 9, Most: time.Minute}
 
 // groups paces the way of groups' changes from the log to group_rollups.
 type groups struct {
-	mergeAfter time.Time
+	// mergedAt is when the logs were last looked at, and mergeTook how long that took.
+	mergedAt   time.Time
+	mergeTook  time.Duration
 	publishNow pace.Signal
 }
 
 func (r *Reconciler) mergeLogs(ctx context.Context) {
-	if r.flooded() && time.Now().Before(r.mergeAfter) {
+	if rest := time.Since(r.mergedAt); rest < time.Second || r.flooded() && rest < max(floodRest.After(r.mergeTook), floodMerge) {
 		return
 	}
+	started := time.Now()
+	defer func() { r.mergedAt, r.mergeTook = time.Now(), time.Since(started) }()
 	signCodes, err := sqlstore.SeriesWithChanges(ctx, r.DB)
 	r.Troubles.Note(ctx, "find the changes to merge", "", err)
 	if len(signCodes) == 0 {
 		return
 	}
 	r.locked(ctx, "merge-logs", func() {
-		started := time.Now()
 		for _, signCode := range signCodes {
 			if r.Troubles.Due(mergingLog, signCode) {
 				r.note(ctx, mergingLog, signCode, r.MergeLog(ctx, signCode))
 				r.publishNow.Send()
 			}
 		}
-		r.mergeAfter = time.Now().Add(floodRest.After(time.Since(started)))
 	})
 }
 

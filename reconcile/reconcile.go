@@ -87,7 +87,7 @@ func (r *Reconciler) Run(ctx context.Context) {
 		run    func(context.Context)
 	}{
 		{time.Second, nil, r.saveSmall},
-		{time.Second, r.largeNow, r.saveLarge},
+		{time.Second / 4, r.largeNow, r.saveLarge},
 		{time.Second, r.publishNow, r.publish},
 		{time.Second, r.sealNow, r.seal},
 		{time.Second, nil, r.verify},

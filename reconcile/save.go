@@ -38,7 +38,7 @@ type saves struct {
 // flooded says whether events come so fast that housekeeping should leave them room.
 func (s *saves) flooded() bool {
 	at := s.floodedAt.Load()
-	return at != nil && time.Since(*at) < 1500*time.Millisecond
+	return at != nil && time.Since(*at) < 1200*time.Millisecond
 }
 
 func (r *Reconciler) saveSmall(ctx context.Context) {

@@ -62,6 +62,7 @@ func (t *turn) computeChange(ctx context.Context, p *plan) (failures map[*stats.
 	if err != nil {
 		return nil, err
 	}
+	p.groups = groups
 	if failures := t.admitGroups(p, groups); len(failures) > 0 {
 		return failures, nil
 	}

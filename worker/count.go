@@ -73,6 +73,7 @@ func (t *turn) record(p *plan) {
 	next.Checkpoint, next.Tally, next.Cursor = before.Next(), p.tally, t.cursor
 	next.Open = before.Open && p.tally.Postings == 0
 	next.Groups += int64(p.newGroups)
+	t.noteGroups(p.groups, next.Token)
 	if len(p.change.Set) > 0 {
 		next.CorrectedSeq = next.Seq
 	}

@@ -41,8 +41,10 @@ type plan struct {
 	// fingerprints has that of each posting, joined.
 	fingerprints []byte
 
-	change    stats.Change
-	edits     redis.Edits
+	change stats.Change
+	edits  redis.Edits
+	// groups are those that were looked up.
+	groups    map[string]string
 	newGroups int
 }
 

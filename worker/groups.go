@@ -3,23 +3,55 @@ package worker
 import (
 	"context"
 
+	"github.com/zeebo/xxh3"
+
 	"github.com/rollupd/rollupd/internal/base/fault"
 	"github.com/rollupd/rollupd/internal/core/stats"
 	"github.com/rollupd/rollupd/internal/store/redis"
 )
 
+// seenGroups spares a hot series most reads of its groups. It has the hashes of some
+// that Redis holds, as of one receipt.
+type seenGroups struct {
+	token  int64
+	hashes map[uint64]struct{}
+}
+
+// noteGroups adds the groups that a receipt has written. Should the write fail, no
+// state has its token, and all are forgotten.
+func (t *turn) noteGroups(groups map[string]string, token int64) {
+	seen := &t.groups
+	seen.token = token
+	for group := range groups {
+		if seen.hashes != nil {
+			seen.hashes[xxh3.HashString(group)] = struct{}{}
+		}
+	}
+}
+
 // readGroups returns what Redis holds for each group that the plan touches: the
-// empty text for a new one. An increase series with no groups has the group "".
+// empty text for a new one. It may leave out those that are known to need no write. An increase series with no groups has the group "".
 func (t *turn) readGroups(ctx context.Context, p *plan, removed []*stats.Sample) (map[string]string, error) {
 	if !t.logic.Grouped() && t.logic.Kind != stats.Increase {
 		return nil, nil
 	}
-	groups := make(map[string]string, len(p.change.Add))
+	seen := &t.groups
+	if seen.token != t.state.Token {
+		seen.hashes = nil
+	}
+	if seen.hashes == nil && t.hot && t.logic.Kind != stats.Increase {
+		seen.hashes = map[uint64]struct{}{}
+	}
+	groups, seenAll := map[string]string{}, seen.hashes != nil && int64(len(seen.hashes)) == t.state.Groups
 	var fields redis.Fields
 	ask := func(group string) {
-		if _, asked := groups[group]; !asked {
-			groups[group], fields[redis.Groups] = "", append(fields[redis.Groups], group)
+		if _, known := seen.hashes[xxh3.HashString(group)]; known {
+			return
 		}
+		if _, asked := groups[group]; !asked && !seenAll {
+			fields[redis.Groups] = append(fields[redis.Groups], group)
+		}
+		groups[group] = ""
 	}
 	for leaf := range p.change.Add {
 		ask(leaf.Group)
@@ -51,8 +83,8 @@ func (t *turn) admitGroups(p *plan, groups map[string]string) map[*stats.Sample]
 	if p.newGroups > 0 && int64(p.newGroups) > room {
 		failures, admitted := map[*stats.Sample]error{}, map[string]bool{}
 		for _, s := range p.added {
-			switch {
-			case groups[s.Group] != "" || admitted[s.Group]:
+			switch value, asked := groups[s.Group]; {
+			case !asked || value != "" || admitted[s.Group]:
 			case int64(len(admitted)) < room:
 				admitted[s.Group] = true
 			default:

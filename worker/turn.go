@@ -60,7 +60,8 @@ type habits struct {
 	// upkeep means that ids or buckets should leave Redis.
 	upkeep bool
 	// wary means that the script has found a repeat, so the worker must look for them.
-	wary bool
+	wary   bool
+	groups seenGroups
 }
 
 func (t *turn) run(ctx context.Context) (err error) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -31,7 +32,7 @@ func TestRunsBesideANodeOfTheRelease(t *testing.T) {
 	t.Log("an API node is upgraded, and the release counts, and saves what has no groups")
 	startAs(current, "api")
 	before := counted(t, old)
-	sc.sendToBoth(t, old, current)
+	voids := sc.sendToBoth(t, old, current)
 	testenv.Eventually(t, "the release to count", func() error {
 		if counted(t, old) == before {
 			return errors.New("it has not")
@@ -42,17 +43,18 @@ func TestRunsBesideANodeOfTheRelease(t *testing.T) {
 	t.Log("the current code counts and saves, while the release stalls")
 	current.Kill()
 	startAs(current, allRoles)
+	send(t, current, voids)
 	sc.settle(t, current)
 	old.Pause() // while idle, so that it holds no lock in SQL
 	send(t, current, sc.next())
 	sc.awaitBatchCounted(t, current)
 	old.Resume()
-	send(t, old, sc.next())
+	send(t, current, post(t, old, sc.next()))
 	sc.settle(t, current)
 
 	t.Log("both do everything")
 	old.Request(http.MethodPut, harness.SeriesPath(rebuilt)+"?rebuild=true", `{"transferFunction": "value * 3"}`).Expect(http.StatusAccepted)
-	sc.sendToBoth(t, old, current)
+	send(t, current, sc.sendToBoth(t, old, current))
 	current.AwaitRebuilt(rebuilt)
 	current.Rebuild(rebuilt, sc.definition(rebuilt).JSON())
 	sc.settle(t, current)
@@ -69,7 +71,7 @@ func TestRunsBesideANodeOfTheRelease(t *testing.T) {
 	sc.verify(current)
 
 	t.Log("the old node is upgraded too")
-	send(t, old, sc.next())
+	send(t, current, post(t, old, sc.next()))
 	old.Kill()
 	old.Args[0] = harness.Binary(t)
 	old.Start()
@@ -77,15 +79,22 @@ func TestRunsBesideANodeOfTheRelease(t *testing.T) {
 	sc.checkCarriesOn(t, old, hooks)
 }
 
+// post sends all but the voids, and returns those: the release cannot void in a series
+// whose groups are packed.
+func post(t *testing.T, n *harness.Node, entries []*entry) (voids []*entry) {
+	send(t, n, withoutVoids(entries))
+	return slices.DeleteFunc(slices.Clone(entries), func(e *entry) bool { return !e.Void })
+}
+
 // sendToBoth gives each node a batch and a reject, and then the other's events as repeats.
-func (sc *scenario) sendToBoth(t *testing.T, a, b *harness.Node) {
+func (sc *scenario) sendToBoth(t *testing.T, a, b *harness.Node) (voids []*entry) {
 	first, second := sc.next(), sc.next()
-	send(t, a, first)
-	send(t, b, second)
+	voids = append(post(t, a, first), post(t, b, second)...)
 	sc.sendReject(a)
 	sc.sendReject(b)
-	send(t, a, byHTTP(withoutVoids(second)))
-	send(t, b, byHTTP(withoutVoids(first)))
+	post(t, a, byHTTP(second))
+	post(t, b, byHTTP(first))
+	return voids
 }
 
 // awaitBatchCounted waits for the last batch, which the status cannot tell of

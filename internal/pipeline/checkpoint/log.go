@@ -16,7 +16,7 @@ import (
 // putting off, and once it is as long as a read should have to lay over the pages.
 const (
 	shortLog = 8 << 10
-	longLog  = 32 << 20
+	longLog  = 28 << 20
 )
 
 // addChanges merges a checkpoint's changes, or appends them to the series' log.
@@ -31,7 +31,7 @@ func (s *Stores) addChanges(ctx context.Context, tx *sqldb.Tx, writes *sqlstore.
 		size += int64(len(change))
 	}
 	switch {
-	case size >= longLog:
+	case j.row.Logged >= longLog:
 		return s.merge(ctx, tx, writes, j, view, sqlstore.WaitForLock)
 	case size <= shortLog:
 		if err := s.merge(ctx, tx, writes, j, view, sqlstore.SkipLocked); !errors.Is(err, totals.ErrHeld) {

@@ -234,7 +234,7 @@ func (c *check) repairSQL(ctx context.Context, tx *sqldb.Tx) error {
 	if err != nil {
 		return err
 	}
-	if err := cmp.Or(writer.Flush(ctx), view.Publish(ctx, writer.Grouped), sqlstore.DeleteChanges(ctx, tx, row)); err != nil {
+	if err := cmp.Or(writer.Finish(ctx), sqlstore.DeleteChanges(ctx, tx, row)); err != nil {
 		return err
 	}
 	return c.Rechain(ctx, tx, row)

@@ -118,7 +118,8 @@ func (a *Auditor) showProgress(ctx context.Context, row *sqlstore.Series) func(i
 	}
 }
 
-// refold replaces a series' rollups with the fold of its ledger. Its groups are published afterwards.
+// refold replaces a series' rollups with the fold of its ledger. It publishes the groups
+// too, so that group_rollups is never seen without them.
 func refold(ctx context.Context, tx *sqldb.Tx, row *sqlstore.Series, logic *stats.Logic, progress func(int64)) error {
 	if err := sqlstore.DeleteRollups(ctx, tx, row); err != nil {
 		return err
@@ -128,7 +129,10 @@ func refold(ctx context.Context, tx *sqldb.Tx, row *sqlstore.Series, logic *stat
 	_, err := fold(ctx, tx, row, ledger.Fold{Logic: logic, Span: sqlstore.Always, Progress: progress, Emit: func(key stats.Key, cell *stats.Cell) error {
 		return cmp.Or(logic.CheckRange(key, cell), writer.Add(ctx, key, cell))
 	}})
-	return cmp.Or(err, writer.Flush(ctx))
+	if err != nil {
+		return err
+	}
+	return writer.Finish(ctx)
 }
 
 // giveUp keeps the old definition, and records why.

@@ -71,8 +71,8 @@ func (r Round) Step(ctx context.Context, tx *sqldb.Tx, rows int, logicOf func(*s
 	return rest, err
 }
 
-// Publish writes all of some buckets that the transaction has made.
-func (v *View) Publish(ctx context.Context, ids []pages.BucketID) error {
+// publishAll writes all of some buckets that the transaction has made.
+func (v *View) publishAll(ctx context.Context, ids []pages.BucketID) error {
 	for some := range slices.Chunk(ids, fetchBuckets) {
 		buckets, err := sqlstore.GroupBuckets(ctx, v.tx, v.row.SignCode, some, sqlstore.NoLock)
 		if err != nil {

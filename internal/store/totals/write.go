@@ -75,11 +75,11 @@ type Writer struct {
 	view   *View
 	writes *sqlstore.Writes
 	open   [len(stats.Stored)]*builder
-	// Grouped lists the buckets that have groups.
-	Grouped []pages.BucketID
+	// grouped lists the buckets that have groups.
+	grouped []pages.BucketID
 }
 
-// NewWriter returns a writer, for a caller that holds the series' lock and ends with Flush.
+// NewWriter returns a writer, for a caller that holds the series' lock and ends with Finish.
 func (v *View) NewWriter() *Writer { return &Writer{view: v, writes: sqlstore.NewWrites(v.tx)} }
 
 // Add stores a cell. The groups' cells of one granularity must come in order.
@@ -93,18 +93,21 @@ func (w *Writer) Add(ctx context.Context, key stats.Key, cell *stats.Cell) error
 		*open = nil
 	}
 	if *open == nil {
-		*open, w.Grouped = newBuilder(w.view, w.writes, sqlstore.GroupBucket{ID: id}), append(w.Grouped, id)
+		*open, w.grouped = newBuilder(w.view, w.writes, sqlstore.GroupBucket{ID: id}), append(w.grouped, id)
 	}
 	return (*open).add(ctx, key, cell)
 }
 
-// Flush stores what is left.
-func (w *Writer) Flush(ctx context.Context) error {
+// Finish stores what is left, and publishes the groups.
+func (w *Writer) Finish(ctx context.Context) error {
 	for _, open := range w.open {
 		if open != nil {
 			open.finish()
 		}
 	}
-	slices.Sort(w.Grouped)
-	return w.writes.Flush(ctx)
+	slices.Sort(w.grouped)
+	if err := w.writes.Flush(ctx); err != nil {
+		return err
+	}
+	return w.view.publishAll(ctx, w.grouped)
 }
