@@ -18,6 +18,7 @@ import (
 	"github.com/gin-gonic/gin"
 
 	"github.com/rollupd/rollupd/internal/base/fault"
+	"github.com/rollupd/rollupd/internal/base/scratch"
 	"github.com/rollupd/rollupd/internal/service/auth"
 )
 
@@ -31,6 +32,8 @@ type Route struct {
 	// Global marks a call that reaches beyond any one series. A key that is
 	// limited to prefixes is refused.
 	Global bool
+	// Large marks a reply that grows with the data. It is sent once Handle has returned.
+	Large bool
 }
 
 // Config is what the routes of every role need.
@@ -41,6 +44,8 @@ type Config struct {
 	Ready func(context.Context) error
 	// Metrics serves /metrics, and Page serves / and /assets/. Nil leaves them out.
 	Metrics, Page http.Handler
+	// Scratch takes the large replies that wait for their clients.
+	Scratch scratch.Dir
 }
 
 // Routes lists every route that New serves for the same arguments.
@@ -60,7 +65,11 @@ func New(cfg Config, areas ...[]Route) http.Handler {
 	engine.RedirectTrailingSlash = false
 	engine.HandleMethodNotAllowed = true
 
+	spools := newSpools(cfg.Scratch)
 	for _, route := range Routes(cfg, areas...) {
+		if route.Large {
+			route.Handle = spools.around(route.Handle)
+		}
 		if route.Scope == "" {
 			panic("api: route " + route.Method + " " + route.Path + " states no scope")
 		}

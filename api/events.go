@@ -17,7 +17,7 @@ import (
 // EventRoutes look up and void events, and list and retry rejects.
 func EventRoutes(queries *query.Service, amends *amend.Service) []Route {
 	return []Route{
-		{Method: http.MethodGet, Path: "/v1/series/:signCode/events", Scope: auth.Read, Handle: func(c *gin.Context) error {
+		{Method: http.MethodGet, Path: "/v1/series/:signCode/events", Scope: auth.Read, Large: true, Handle: func(c *gin.Context) error {
 			return getEvents(c, queries)
 		}},
 		{Method: http.MethodPost, Path: "/v1/series/:signCode/voids", Scope: auth.Admin, Handle: func(c *gin.Context) error {
@@ -28,7 +28,7 @@ func EventRoutes(queries *query.Service, amends *amend.Service) []Route {
 			result, shown, err := amends.Void(c.Request.Context(), signCode(c), request)
 			return reply(c, doneOrAccepted(shown), result, err)
 		}},
-		{Method: http.MethodGet, Path: "/v1/series/:signCode/rejects", Scope: auth.Read, Handle: func(c *gin.Context) error {
+		{Method: http.MethodGet, Path: "/v1/series/:signCode/rejects", Scope: auth.Read, Large: true, Handle: func(c *gin.Context) error {
 			list, err := amends.Rejects(c.Request.Context(), signCode(c), c.Query("limit"), c.Query("cursor"))
 			return reply(c, http.StatusOK, list, err)
 		}},
@@ -60,7 +60,7 @@ func getEvents(c *gin.Context, queries *query.Service) error {
 		return reply(c, http.StatusOK, list, err)
 	}
 	markStale(c, queries)
-	writer := export.Events(c.Writer, format)
+	writer := export.Events(unspooled(c), format)
 	if err := queries.EachEvent(c.Request.Context(), request, func(e *event.Event) error { return writer.Write(request.SignCode, e) }); err != nil {
 		return err
 	}

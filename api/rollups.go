@@ -16,7 +16,7 @@ const staleHeader = "Rollupd-Stale"
 // RollupRoutes read totals.
 func RollupRoutes(queries *query.Service) []Route {
 	return []Route{
-		{Method: http.MethodGet, Path: "/v1/series/:signCode/rollups", Scope: auth.Read, Handle: func(c *gin.Context) error {
+		{Method: http.MethodGet, Path: "/v1/series/:signCode/rollups", Scope: auth.Read, Large: true, Handle: func(c *gin.Context) error {
 			return getRollups(c, queries)
 		}},
 	}
@@ -47,17 +47,13 @@ func getRollups(c *gin.Context, queries *query.Service) error {
 }
 
 func sendPage(c *gin.Context, queries *query.Service, request query.Request) error {
-	page := export.NewPage(request.Fields())
-	defer page.Release()
+	c.Header("Content-Type", "application/json; charset=utf-8")
+	page := export.NewPage(c.Writer, request.Fields())
 	rest, err := queries.Page(c.Request.Context(), request, page.Add)
 	if err != nil {
 		return err
 	}
-	body, err := page.Finish(rest)
-	if err == nil {
-		c.Data(http.StatusOK, "application/json; charset=utf-8", body)
-	}
-	return err
+	return page.Finish(rest)
 }
 
 func markStale(c *gin.Context, queries *query.Service) {

@@ -17,9 +17,9 @@ import (
 func StatementRoutes(statements *statement.Service) []Route {
 	h := statementHandlers{statements}
 	return []Route{
-		{Method: http.MethodPost, Path: "/v1/series/:signCode/statements", Scope: auth.Admin, Handle: h.issue},
+		{Method: http.MethodPost, Path: "/v1/series/:signCode/statements", Scope: auth.Admin, Large: true, Handle: h.issue},
 		{Method: http.MethodGet, Path: "/v1/series/:signCode/statements", Scope: auth.Read, Handle: h.list},
-		{Method: http.MethodGet, Path: "/v1/series/:signCode/statements/:period", Scope: auth.Read, Handle: h.get},
+		{Method: http.MethodGet, Path: "/v1/series/:signCode/statements/:period", Scope: auth.Read, Large: true, Handle: h.get},
 	}
 }
 

@@ -116,3 +116,36 @@ func TestMergedLedgerHoldsTheSameEventsInLessRoom(t *testing.T) {
 		r.requireTotal(strconv.Itoa(n))
 	})
 }
+
+func TestReaderOutlivesItsSnapshotAndAMerge(t *testing.T) {
+	eachRig(t, func(t *testing.T, r *rig) {
+		// Blocks of one event each, of which every third is a day later.
+		add := func(from, to int) {
+			for i := from; i < to; i++ {
+				r.xadd(strconv.Itoa(i), 1, march+int64(i%3/2)*day)
+				r.save()
+			}
+		}
+		add(0, 7)
+		var reader ledger.Reader
+		require.NoError(t, r.DB.Read(r.ctx, func(tx *sqldb.Tx) (err error) {
+			reader.Live, err = ledger.In(tx, sign).Live(r.ctx, calendar.Span{Start: march / 1000, End: march/1000 + 1}, nil)
+			return err
+		}))
+		add(7, 10)
+		require.NoError(t, r.DB.Write(r.ctx, func(tx *sqldb.Tx) error {
+			_, err := ledger.In(tx, sign).Merge(r.ctx)
+			return err
+		}))
+		require.NoError(t, r.DB.Read(r.ctx, func(tx *sqldb.Tx) error { return reader.Fetch(r.ctx, tx) }))
+		var read []string
+		require.NoError(t, reader.Each(func(events []event.Event) error {
+			for _, e := range events {
+				read = append(read, string(e.ID))
+			}
+			return nil
+		}))
+		require.Equal(t, []string{"0", "1", "3", "4", "6"}, read)
+		require.False(t, reader.More())
+	})
+}

@@ -134,7 +134,7 @@ type statementSource struct {
 }
 
 func (n *node) handler() http.Handler {
-	config := api.Config{Auth: n.keys, Log: n.log, Ready: n.ready, Metrics: n.metrics.Handler()}
+	config := api.Config{Auth: n.keys, Log: n.log, Ready: n.ready, Metrics: n.metrics.Handler(), Scratch: n.DB.Scratch}
 	if !n.has(cluster.API) {
 		return api.New(config, api.StatusRoutes(n.cluster))
 	}

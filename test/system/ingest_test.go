@@ -265,6 +265,7 @@ func TestWrongSettingStopsTheStartWithOneLine(t *testing.T) {
 		{"--role", "boss", "boss"},
 		{"--dedup-window", "soon", "soon"},
 		{"--audit-cron", "at night", "audit-cron"},
+		{"--audit-cron", "CRON_TZ=UTC", "audit-cron"},
 		{"--namespace", "a{b}", "namespace"},
 		{"--redis", "ftp://user:secret@127.0.0.1", "redis"},
 		{"--mysql", "user:secret@nonsense", "mysql"},

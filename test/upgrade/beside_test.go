@@ -49,7 +49,7 @@ func TestRunsBesideANodeOfTheRelease(t *testing.T) {
 	send(t, current, sc.next())
 	sc.awaitBatchCounted(t, current)
 	old.Resume()
-	send(t, current, post(t, old, sc.next()))
+	send(t, current, sc.sendThrough(t, old, current, sc.next()))
 	sc.settle(t, current)
 
 	t.Log("both do everything")
@@ -67,11 +67,16 @@ func TestRunsBesideANodeOfTheRelease(t *testing.T) {
 		old.Get(harness.SeriesPath(s.signCode) + "/rollups?groupBy=region").Expect(http.StatusInternalServerError)
 		old.Request(http.MethodDelete, harness.SeriesPath(s.signCode), "").Expect(http.StatusInternalServerError)
 	}
-	assert.Zero(t, old.Audit(wire.ReconcileRequest{}).Repaired)
+	sc.checkAudits(t, current)
+	unchecked := old.Audit(wire.ReconcileRequest{})
+	assert.Zero(t, unchecked.Repaired)
+	sc.Report = unchecked.ID
 	sc.verify(current)
 
 	t.Log("the old node is upgraded too")
-	send(t, current, post(t, old, sc.next()))
+	last := sc.next()
+	send(t, current, slices.DeleteFunc(slices.Clone(last), func(e *entry) bool { return !e.Void }))
+	send(t, old, withoutVoids(last))
 	old.Kill()
 	old.Args[0] = harness.Binary(t)
 	old.Start()
@@ -79,21 +84,34 @@ func TestRunsBesideANodeOfTheRelease(t *testing.T) {
 	sc.checkCarriesOn(t, old, hooks)
 }
 
-// post sends all but the voids, and returns those: the release cannot void in a series
-// whose groups are packed.
-func post(t *testing.T, n *harness.Node, entries []*entry) (voids []*entry) {
-	send(t, n, withoutVoids(entries))
-	return slices.DeleteFunc(slices.Clone(entries), func(e *entry) bool { return !e.Void })
+// sendThrough sends entries through a node, but for those of series with groups. The
+// release would keep those in its journal until it is upgraded, so they go through
+// another. It returns their voids, which need a worker of the current code.
+func (sc *scenario) sendThrough(t *testing.T, n, current *harness.Node, entries []*entry) (voids []*entry) {
+	var plain, grouped []*entry
+	for _, e := range entries {
+		switch {
+		case len(sc.definition(e.SignCode).GroupBy) == 0:
+			plain = append(plain, e)
+		case e.Void:
+			voids = append(voids, e)
+		default:
+			grouped = append(grouped, e)
+		}
+	}
+	send(t, n, plain)
+	send(t, current, grouped)
+	return voids
 }
 
 // sendToBoth gives each node a batch and a reject, and then the other's events as repeats.
-func (sc *scenario) sendToBoth(t *testing.T, a, b *harness.Node) (voids []*entry) {
+func (sc *scenario) sendToBoth(t *testing.T, old, current *harness.Node) (voids []*entry) {
 	first, second := sc.next(), sc.next()
-	voids = append(post(t, a, first), post(t, b, second)...)
-	sc.sendReject(a)
-	sc.sendReject(b)
-	post(t, a, byHTTP(second))
-	post(t, b, byHTTP(first))
+	voids = append(sc.sendThrough(t, old, current, first), sc.sendThrough(t, current, current, second)...)
+	sc.sendReject(old)
+	sc.sendReject(current)
+	sc.sendThrough(t, old, current, byHTTP(withoutVoids(second)))
+	send(t, current, byHTTP(withoutVoids(first)))
 	return voids
 }
 

@@ -1,10 +1,11 @@
 package export
 
 import (
+	"bufio"
 	"encoding/json"
+	"io"
 	"slices"
 	"strconv"
-	"sync"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -12,41 +13,31 @@ import (
 	"github.com/rollupd/rollupd/sdk/wire"
 )
 
-// A page's buffer is used again unless it has grown past this.
-const maxPooledPage = 4 << 20
-
-var pages = sync.Pool{New: func() any { return new(Page) }}
-
 // Page writes the JSON of wire.Rollups as its buckets come. Gathering them
 // for encoding/json takes a third of a read's time.
 type Page struct {
-	buf []byte
+	out *bufio.Writer
 	// fields are those of a group, in order.
 	fields []string
+	begun  bool
 }
 
-const pageOpening = `{"buckets":[`
-
 // NewPage starts a page of buckets that are grouped by fields.
-func NewPage(fields []string) *Page {
-	p, _ := pages.Get().(*Page)
-	p.buf, p.fields = append(p.buf[:0], pageOpening...), slices.Sorted(slices.Values(fields))
+func NewPage(w io.Writer, fields []string) *Page {
+	p := &Page{out: bufio.NewWriterSize(w, 16<<10), fields: slices.Sorted(slices.Values(fields))}
+	_, _ = p.out.WriteString(`{"buckets":[`) // the buffer keeps any error for the next call
 	return p
 }
 
-// Release frees the page, and the bytes that Finish returned.
-func (p *Page) Release() {
-	if cap(p.buf) <= maxPooledPage {
-		pages.Put(p)
-	}
-}
-
 // Add appends a bucket.
-func (p *Page) Add(b wire.Bucket) {
-	if len(p.buf) > len(pageOpening) {
-		p.buf = append(p.buf, ',')
+func (p *Page) Add(b wire.Bucket) error {
+	buf := p.out.AvailableBuffer()
+	if p.begun {
+		buf = append(buf, ',')
 	}
-	p.buf = appendBucket(p.buf, &b, p.fields)
+	p.begun = true
+	_, err := p.out.Write(appendBucket(buf, &b, p.fields))
+	return err
 }
 
 func appendBucket(buf []byte, b *wire.Bucket, fields []string) []byte {
@@ -93,15 +84,15 @@ func appendNumber(buf []byte, name string, number *string) []byte {
 	return append(append(append(buf, '"'), *number...), '"')
 }
 
-// Finish returns the whole reply, given all of it but the buckets.
-func (p *Page) Finish(reply wire.Rollups) ([]byte, error) {
+// Finish ends the page, given all of the reply but the buckets.
+func (p *Page) Finish(reply wire.Rollups) error {
 	rest, err := json.Marshal(struct {
 		wire.Rollups
 		Buckets []wire.Bucket `json:"buckets,omitempty"`
 	}{Rollups: reply})
 	if err != nil {
-		return nil, err
+		return err
 	}
-	p.buf = append(append(p.buf, "],"...), rest[1:]...)
-	return p.buf, nil
+	_, _ = p.out.Write(append([]byte("],"), rest[1:]...))
+	return p.out.Flush()
 }

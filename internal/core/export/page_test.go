@@ -3,6 +3,7 @@ package export
 import (
 	"encoding/json"
 	"reflect"
+	"strings"
 	"testing"
 	"time"
 
@@ -26,16 +27,15 @@ func TestAPageOfBucketsIsTheJSONOfItsWireType(t *testing.T) {
 	empty := wire.Bucket{Start: start, End: start, Stats: wire.Stats{Sum: "0"}}
 	for _, buckets := range [][]wire.Bucket{{}, {empty}, {full, empty, full}} {
 		reply := wire.Rollups{SignCode: "s", Granularity: "hour", Timezone: "UTC", LogicType: "sum", Total: full.Stats, Next: "n", Stale: true}
-		page := NewPage([]string{"region", `a"b`})
+		var got strings.Builder
+		page := NewPage(&got, []string{"region", `a"b`})
 		for _, bucket := range buckets {
-			page.Add(bucket)
+			require.NoError(t, page.Add(bucket))
 		}
-		got, err := page.Finish(reply)
-		require.NoError(t, err)
+		require.NoError(t, page.Finish(reply))
 		reply.Buckets = buckets
 		want, err := json.Marshal(reply)
 		require.NoError(t, err)
-		require.JSONEq(t, string(want), string(got))
-		page.Release()
+		require.JSONEq(t, string(want), got.String())
 	}
 }

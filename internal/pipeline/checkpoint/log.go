@@ -16,7 +16,7 @@ import (
 // putting off, and once it is as long as a read should have to lay over the pages.
 const (
 	shortLog = 8 << 10
-	longLog  = 28 << 20
+	longLog  = 40 << 20
 )
 
 // addChanges merges a checkpoint's changes, or appends them to the series' log.

@@ -12,6 +12,7 @@ import (
 	"github.com/zeebo/xxh3"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/rollupd/rollupd/internal/base/pace"
 	"github.com/rollupd/rollupd/internal/core/calendar"
 	"github.com/rollupd/rollupd/internal/core/stats"
 	"github.com/rollupd/rollupd/internal/pipeline/checkpoint"
@@ -31,6 +32,8 @@ const (
 	// A small series takes little memory, and its audit is mostly round trips.
 	smallPostings = 10_000
 	smallAtOnce   = 4
+	// patience outlasts the audit or rebuild of any series.
+	patience = 12 * time.Hour
 
 	forStatement = "statement"
 )
@@ -39,23 +42,13 @@ const (
 type Auditor struct {
 	*checkpoint.Stores
 	outbox *notify.Service
-	// folds bounds the folds at once, and so their memory.
-	folds chan struct{}
+	// folds and smallFolds bound the folds at once, and so their memory and connections.
+	folds, smallFolds *pace.Gate
 }
 
 // New returns an auditor.
 func New(stores *checkpoint.Stores, outbox *notify.Service) *Auditor {
-	return &Auditor{Stores: stores, outbox: outbox, folds: make(chan struct{}, 2)}
-}
-
-func (a *Auditor) inTurn(ctx context.Context, fold func() error) error {
-	select {
-	case a.folds <- struct{}{}:
-		defer func() { <-a.folds }()
-		return fold()
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+	return &Auditor{Stores: stores, outbox: outbox, folds: pace.NewGate("audits and rebuilds", 2, patience), smallFolds: pace.NewGate("audits", smallAtOnce, patience)}
 }
 
 // scope picks the months of a series to audit, or returns an empty span.
@@ -134,11 +127,11 @@ func (a *Auditor) runChecks(ctx context.Context, checks []*check) error {
 	for _, c := range checks {
 		group.Go(func() error {
 			if c.small {
-				return c.run(ctx)
+				return a.smallFolds.Do(ctx, func() error { return c.run(ctx) })
 			}
 			large.Lock()
 			defer large.Unlock()
-			return a.inTurn(ctx, func() error { return c.run(ctx) })
+			return a.folds.Do(ctx, func() error { return c.run(ctx) })
 		})
 	}
 	return group.Wait()

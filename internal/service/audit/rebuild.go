@@ -37,7 +37,7 @@ func (a *Auditor) Rebuild(ctx context.Context, signCode string) error {
 	defer a.Scripts.SetProgress(ctx, redis.Rebuilding, signCode, redis.Progress{})
 	var asked *series.Definition
 	var needed bool
-	err := a.inTurn(ctx, func() error {
+	err := a.folds.Do(ctx, func() error {
 		return a.DB.Write(ctx, func(tx *sqldb.Tx) error {
 			row, err := sqlstore.LockSeries(ctx, tx, signCode)
 			needed = err == nil && row != nil && !row.Deleted && a.Catalog.NeedsRebuild(row.Definition)

@@ -63,40 +63,6 @@ func (s *selection) has(e *event.Event) bool {
 	return s.sampler.Sample(e, &sample) == nil && s.filter.Has([]byte(sample.Group))
 }
 
-// EachEvent calls visit with every counted event that a request picks, in ledger
-// order. An event is valid only during the call.
-func (s *Service) EachEvent(ctx context.Context, r EventRequest, visit func(*event.Event) error) error {
-	return s.inSnapshot(ctx, r.SignCode, true, func(v *snapshot) error {
-		picked, err := newSelection(r, v.logic)
-		if err != nil {
-			return err
-		}
-		if len(r.MessageIDs) > 0 {
-			return eachCopy(ctx, v, r.MessageIDs, func(c ledger.Copy) error {
-				if c.Withdrawal != nil || !picked.has(c.Event) {
-					return nil
-				}
-				return visit(c.Event)
-			})
-		}
-		live, err := picked.live(ctx, v)
-		if err != nil {
-			return err
-		}
-		return live.Each(ctx, nil, func(events []event.Event) error {
-			for i := range events {
-				if !picked.has(&events[i]) {
-					continue
-				}
-				if err := visit(&events[i]); err != nil {
-					return err
-				}
-			}
-			return nil
-		})
-	})
-}
-
 // eachCopy visits the copies of each id, newest first.
 func eachCopy(ctx context.Context, v *snapshot, messageIDs []string, visit func(ledger.Copy) error) error {
 	sought := make([][]byte, len(messageIDs))
@@ -128,7 +94,7 @@ func eachCopy(ctx context.Context, v *snapshot, messageIDs []string, visit func(
 // Copies returns every copy of some ids that the ledger has, newest first.
 func (s *Service) Copies(ctx context.Context, signCode string, messageIDs []string) (events []wire.Event, stale bool, err error) {
 	events = []wire.Event{}
-	err = s.inSnapshot(ctx, signCode, true, func(v *snapshot) error {
+	err = s.inSnapshot(ctx, s.small, signCode, true, func(v *snapshot) error {
 		sampler := v.logic.NewSampler()
 		stale = v.stale
 		return eachCopy(ctx, v, messageIDs, func(c ledger.Copy) error {
@@ -146,7 +112,7 @@ func (s *Service) Events(ctx context.Context, r EventRequest) (list wire.EventLi
 		return list, err
 	}
 	list.Events = []wire.Event{}
-	err = s.inSnapshot(ctx, r.SignCode, true, func(v *snapshot) error {
+	err = s.inSnapshot(ctx, s.large, r.SignCode, true, func(v *snapshot) error {
 		events, more, err := page(ctx, v, r)
 		sampler := v.logic.NewSampler()
 		for _, e := range events {
@@ -270,7 +236,7 @@ func (s *Service) Preview(ctx context.Context, signCode, expression string) (wir
 	if err != nil {
 		return preview, fault.AsField("transferFunction", err)
 	}
-	err = s.inSnapshot(ctx, signCode, true, func(v *snapshot) error {
+	err = s.inSnapshot(ctx, s.small, signCode, true, func(v *snapshot) error {
 		events, _, err := page(ctx, v, EventRequest{Order: "desc", Limit: strconv.Itoa(previewEvents)})
 		sampler := v.logic.NewSampler()
 		for _, e := range events {

@@ -3,7 +3,6 @@ package query
 import (
 	"cmp"
 	"context"
-	"errors"
 
 	"github.com/rollupd/rollupd/internal/base/fault"
 	"github.com/rollupd/rollupd/internal/core/calendar"
@@ -35,22 +34,11 @@ type MonthRequest struct {
 	Line func(group string, figures wire.Stats) error
 }
 
-var (
-	errStale     = fault.New(fault.Unavailable, "Redis is down, so the month's latest events cannot be seen; try again when it is back")
-	errNeedSaved = errors.New("the ledger is needed")
-)
+var errStale = fault.New(fault.Unavailable, "Redis is down, so the month's latest events cannot be seen; try again when it is back")
 
 // Month returns a month. Under a shape that is not the series' own, it folds the ledger.
-func (s *Service) Month(ctx context.Context, r MonthRequest) (Month, error) {
-	month, err := s.month(ctx, r, false)
-	if errors.Is(err, errNeedSaved) {
-		return s.month(ctx, r, true)
-	}
-	return month, err
-}
-
-func (s *Service) month(ctx context.Context, r MonthRequest, saved bool) (m Month, err error) {
-	err = s.inSnapshot(ctx, r.SignCode, saved, func(v *snapshot) (err error) {
+func (s *Service) Month(ctx context.Context, r MonthRequest) (m Month, err error) {
+	err = s.inSnapshot(ctx, s.large, r.SignCode, false, func(v *snapshot) (err error) {
 		if v.stale {
 			return errStale
 		}
@@ -61,7 +49,7 @@ func (s *Service) month(ctx context.Context, r MonthRequest, saved bool) (m Mont
 		shape, logic := r.Shape(v.logic.Shape), v.logic
 		shape.Rules = logic.Rules
 		foreign := shape.Key() != logic.ShapeKey
-		if foreign && !saved {
+		if foreign && !v.saved {
 			return errNeedSaved
 		} else if foreign {
 			if logic, err = s.Catalog.Logic(ctx, shape.Under(s.Catalog.Rules()).Key()); err != nil {

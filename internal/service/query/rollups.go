@@ -11,7 +11,7 @@ import (
 var errPageFull = errors.New("the page is full")
 
 // Page calls visit with one page of buckets, and returns the reply without them.
-func (s *Service) Page(ctx context.Context, r Request, visit func(wire.Bucket)) (wire.Rollups, error) {
+func (s *Service) Page(ctx context.Context, r Request, visit func(wire.Bucket) error) (wire.Rollups, error) {
 	sent, last := 0, cursor{}
 	var next string
 	reply, err := s.answer(ctx, r, func(bucket wire.Bucket, key string) error {
@@ -19,9 +19,8 @@ func (s *Service) Page(ctx context.Context, r Request, visit func(wire.Bucket)) 
 			next = last.String()
 			return errPageFull
 		}
-		visit(bucket)
 		sent, last = sent+1, cursor{time: event.Time{Sec: bucket.Start.Unix()}, key: key}
-		return nil
+		return visit(bucket)
 	})
 	reply.Next = next
 	return reply, err
@@ -58,7 +57,11 @@ func (s *Service) answer(ctx context.Context, r Request, emit emitter) (reply wi
 			return reply, err
 		}
 	}
-	err = s.inSnapshot(ctx, r.SignCode, false, func(v *snapshot) error {
+	queue := s.small
+	if len(r.Fields()) > 0 {
+		queue = s.large
+	}
+	err = s.inSnapshot(ctx, queue, r.SignCode, false, func(v *snapshot) error {
 		p, err := newPlan(r, v.logic, s.Catalog.Rules())
 		if err != nil {
 			return err

@@ -8,6 +8,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/rollupd/rollupd/internal/base/fault"
+	"github.com/rollupd/rollupd/internal/base/pace"
 	"github.com/rollupd/rollupd/internal/core/codec"
 	"github.com/rollupd/rollupd/internal/core/series"
 	"github.com/rollupd/rollupd/internal/core/stats"
@@ -26,13 +27,19 @@ const (
 	compareWait  = 100 * time.Millisecond
 	// maxOverlayBytes bounds the unsaved changes that a read lays over SQL. Past
 	// it, they are saved first.
-	maxOverlayBytes = 32 << 20
+	maxOverlayBytes = 16 << 20
+	queuePatience   = 20 * time.Second
 )
 
 // Service is safe for concurrent use.
 type Service struct {
 	*checkpoint.Stores
 	compared *lru.Cache[string, comparison]
+	// Reads get a share of the connections to SQL, and so of memory. Large ones go over
+	// all groups or all events, and small ones never queue behind them.
+	small, large *pace.Gate
+	// exports bounds the exports of events that are open, and exporting their reads.
+	exports, exporting *pace.Gate
 }
 
 type comparison struct {
@@ -43,7 +50,11 @@ type comparison struct {
 // New returns the service.
 func New(stores *checkpoint.Stores) *Service {
 	compared, _ := lru.New[string, comparison](10_000) // fails only on a size below 1
-	return &Service{Stores: stores, compared: compared}
+	return &Service{
+		Stores: stores, compared: compared,
+		small: pace.NewGate("reads", 4, queuePatience), large: pace.NewGate("large reads", 3, queuePatience),
+		exports: pace.NewGate("exports", 64, queuePatience), exporting: pace.NewGate("exports", 2, time.Hour),
+	}
 }
 
 // Stale says whether reads now come from SQL alone, because Redis is down.
@@ -72,29 +83,45 @@ type snapshot struct {
 	row      *sqlstore.Series
 	logic    *stats.Logic
 	totals   *totals.View
+	// saved means that nothing is laid over SQL.
+	saved bool
 	// stale means that Redis could not be asked for its changes.
 	stale bool
 }
 
 // inSnapshot runs read on a snapshot of a series. With saved, it first moves
 // Redis's changes to SQL, so that the ledger has them too.
-func (s *Service) inSnapshot(ctx context.Context, signCode string, saved bool, read func(*snapshot) error) error {
-	var unsaved *scripts.Unsaved
-	var err error
-	if !saved {
-		// Redis is read first: SQL then has at least what Redis has let go of.
-		unsaved, err = s.Scripts.Unsaved(ctx, signCode, maxOverlayBytes, false)
-		saved = errors.Is(err, scripts.ErrConflict) || err == nil && !unsaved.Complete()
-	}
+func (s *Service) inSnapshot(ctx context.Context, queue *pace.Gate, signCode string, saved bool, read func(*snapshot) error) error {
+	// Saving may wait for a rebuild, and so holds no place.
+	var stale bool
 	if saved {
-		unsaved, err = nil, s.Save(ctx, signCode)
+		stale = fault.KindOf(s.Save(ctx, signCode)) == fault.Unavailable
 	}
-	if err != nil {
-		unsaved = nil
+	err := queue.Do(ctx, func() error {
+		if saved {
+			return s.snapshot(ctx, signCode, nil, stale, read)
+		}
+		// Redis is read first: SQL then has at least what Redis has let go of.
+		unsaved, err := s.Scripts.Unsaved(ctx, signCode, maxOverlayBytes, false)
+		if errors.Is(err, scripts.ErrConflict) || err == nil && !unsaved.Complete() {
+			return errNeedSaved
+		} else if err != nil {
+			unsaved = nil
+		}
+		return s.snapshot(ctx, signCode, unsaved, fault.KindOf(err) == fault.Unavailable, read)
+	})
+	if errors.Is(err, errNeedSaved) {
+		return s.inSnapshot(ctx, queue, signCode, true, read)
 	}
-	stale := s.Stale() || fault.KindOf(err) == fault.Unavailable
-	err = s.DB.Read(ctx, func(tx *sqldb.Tx) (err error) {
-		v := &snapshot{tx: tx, signCode: signCode, stale: stale}
+	return s.MendRuns(ctx, signCode, err)
+}
+
+// errNeedSaved asks for the read again, once SQL has all that is counted.
+var errNeedSaved = errors.New("the receipts in Redis must be saved first")
+
+func (s *Service) snapshot(ctx context.Context, signCode string, unsaved *scripts.Unsaved, stale bool, read func(*snapshot) error) error {
+	return s.DB.Read(ctx, func(tx *sqldb.Tx) (err error) {
+		v := &snapshot{tx: tx, signCode: signCode, saved: unsaved == nil, stale: stale || s.Stale()}
 		if v.row, err = sqlstore.GetSeries(ctx, tx, signCode); err != nil {
 			return err
 		}
@@ -107,7 +134,6 @@ func (s *Service) inSnapshot(ctx context.Context, signCode string, saved bool, r
 		v.totals = totals.In(tx, v.row, v.logic, changesAfter(unsaved, v.row))
 		return read(v)
 	})
-	return s.MendRuns(ctx, signCode, err)
 }
 
 func changesAfter(unsaved *scripts.Unsaved, row *sqlstore.Series) [][]byte {

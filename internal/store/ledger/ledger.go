@@ -191,11 +191,7 @@ func (v *Live) counted(postings []event.Event) []event.Event {
 
 // inParallel is Each on two goroutines, in no order. Each has a visitor of its own.
 func (v *Live) inParallel(ctx context.Context, wanted func(codec.Extent) bool, newVisitor func() func([]event.Event) error) error {
-	type block struct {
-		position int64
-		data     []byte
-	}
-	blocks := make(chan block, 8)
+	blocks := make(chan heldBlock, 8)
 	// The transaction must outlive a visitor's failure, so it does not get this context.
 	readers, failed := errgroup.WithContext(ctx)
 	for range 2 {
@@ -216,7 +212,7 @@ func (v *Live) inParallel(ctx context.Context, wanted func(codec.Extent) bool, n
 	}
 	err := v.ledger.fetch(ctx, v.Extents, wanted, func(position int64, data []byte) error {
 		select {
-		case blocks <- block{position, slices.Clone(data)}:
+		case blocks <- heldBlock{position, slices.Clone(data)}:
 			return nil
 		case <-failed.Done():
 			return failed.Err()
