@@ -72,7 +72,7 @@ func (n *node) wire(ctx context.Context, conn *redis.Conn, db *sqldb.DB) (err er
 		MaxIDs: n.MaxIDs, MaxSeries: n.MaxSeries, MaxGroups: n.MaxGroups,
 	})
 	n.watcher = watch.New(ctx, lua, definitions, n.troubles)
-	n.notifier = notify.New(notify.Config{DB: db, Log: n.log})
+	n.notifier = notify.New(notify.Config{DB: db, Log: n.log, Troubles: n.troubles})
 	n.Stores = checkpoint.New(db, lua, definitions, n.notifier, n.log, n.watcher.Hint)
 	n.auditor = audit.New(n.Stores, n.notifier)
 	id, err := nodeID(n.Data)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/rollupd/rollupd/sdk/wire"
 	"github.com/rollupd/rollupd/test/harness"
@@ -56,4 +57,23 @@ func TestReadOnlyDatabaseIsOneOutageThatReadsOutlast(t *testing.T) {
 	n.Verify("s", plainSum, reference.NewLedger(events...))
 	assert.Equal(t, 1, strings.Count(n.Log(), "store is down"))
 	assert.Equal(t, 1, strings.Count(n.Log(), "store is back"))
+}
+
+func TestFullDiskUnderSQLiteIsInTheStatus(t *testing.T) {
+	t.Parallel()
+	n := harness.Embedded(t).NewNode()
+	// No file can pass 1 or 2 MB, by the shell's unit. SQLite's WAL gets there first.
+	n.Args = append([]string{"sh", "-c", `ulimit -f 2048 && exec "$0" "$@"`}, n.Args...)
+	n.Start()
+	for i := 0; n.Request(http.MethodPut, harness.SeriesPath(strconv.Itoa(i)), `{}`).Status == http.StatusOK; i++ {
+		require.Less(t, i, 5000)
+	}
+	n.Send(ev("0", "a", "1", "2024-03-04"))
+	n.AwaitStatus("the disk to be named", func(s wire.Status) bool {
+		return !s.Stores.SQL.Up && strings.Contains(s.Stores.SQL.Error, "free space")
+	})
+	n.Args = n.Args[3:]
+	n.Crash()
+	n.AwaitDrained()
+	assert.Equal(t, "1", n.Rows("0", "month")[0].Sum)
 }

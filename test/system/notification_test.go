@@ -230,3 +230,20 @@ func TestStatementOfAHundredThousandGroups(t *testing.T) {
 		{Group: wire.Group{"customer": new("77777")}, Value: "-1", Count: -1, Sum: "-1"}, {Value: "-1", Count: -1, Sum: "-1"},
 	}, statement.Adjustments)
 }
+
+func TestAWebhookThatIsGoneIsInTheStatusUntilItIsDeleted(t *testing.T) {
+	harness.Each(t, func(t *testing.T, s *harness.Stores) {
+		n := s.Start()
+		gone := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusGone) }))
+		t.Cleanup(gone.Close)
+		hook, err := n.Client.CreateWebhook(t.Context(), wire.Webhook{URL: gone.URL})
+		require.NoError(t, err)
+		n.Request(http.MethodPost, "/v1/alerts", `{"signCode": "s", "granularity": "day", "above": "1"}`).Expect(http.StatusCreated)
+		n.Send(ev("s", "a", "2", "2024-03-04"))
+
+		awaitProblem(n, hook.ID, "410 Gone", "delete the webhook")
+		awaitMetrics(t, n, `rollupd_stuck_work{work="deliver to webhooks"} 1`)
+		require.NoError(t, n.Client.DeleteWebhook(t.Context(), hook.ID))
+		awaitNoProblem(n)
+	})
+}

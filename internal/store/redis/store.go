@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync/atomic"
 
 	goredis "github.com/redis/go-redis/v9"
 
@@ -23,6 +24,8 @@ type Store struct {
 	*Conn
 	namespace string
 	pipelines *coalesce.Runner[goredis.Cmder]
+	// permitted means that the user has been found to have every permission.
+	permitted atomic.Bool
 }
 
 // CheckNamespace says why a namespace cannot be used, or returns nil.
