@@ -119,7 +119,7 @@ func (n *node) start(ctx context.Context, failed chan<- error) *sync.WaitGroup {
 		reconciler := reconcile.New(n.reconcilerConfig())
 		loops.Go(func() { reconciler.Run(ctx) })
 	}
-	for _, loop := range []func(context.Context){n.watcher.Run, n.forwarder.Run, n.cluster.Run, n.keys.Run, n.notifier.Run, n.runWorker} {
+	for _, loop := range []func(context.Context){n.watcher.Run, n.forwarder.Run, n.cluster.Run, n.keys.Run, n.notifier.Run, boundGarbage, n.runWorker} {
 		loops.Go(func() { loop(ctx) })
 	}
 	loops.Go(func() { n.Catalog.Run(ctx, n.troubles) })

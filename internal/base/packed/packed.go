@@ -131,6 +131,10 @@ func (r *Reader) Bool() bool { return r.Byte() != 0 }
 
 // Uint reads a varint.
 func (r *Reader) Uint() uint64 {
+	if r.at < len(r.buf) && r.buf[r.at] < 0x80 {
+		r.at++
+		return uint64(r.buf[r.at-1])
+	}
 	value, n := binary.Uvarint(r.Rest())
 	if n <= 0 {
 		r.Fail(ErrDamaged)

@@ -83,7 +83,7 @@ func DecodeContents(data []byte) (Contents, error) {
 	r := packed.NewCheckedReader(data)
 	r.Version(format)
 	contents := make(Contents, r.Len())
-	groups := make([]byte, 0, 2*len(data))
+	groups := make([]byte, 0, 3*len(data))
 	var group []byte
 	for i := range contents {
 		group = unpackGroup(r, group)

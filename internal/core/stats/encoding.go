@@ -141,5 +141,7 @@ func (r *Reading) Pack(w *packed.Writer) {
 
 // Unpack is the inverse of Pack.
 func (r *Reading) Unpack(from *packed.Reader) {
-	r.set(&Reading{Time: event.UnpackTime(from), ID: from.Bytes(), Value: decimal.Unpack(from)})
+	r.Time = event.UnpackTime(from)
+	r.ID = append(r.ID[:0], from.Bytes()...)
+	r.Value = decimal.Unpack(from)
 }

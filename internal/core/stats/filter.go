@@ -63,7 +63,17 @@ func (f Filter) Free() bool { return len(f.literals) == 0 }
 func (f Filter) Scattered() bool { return !f.Free() && f.literals[0] == nil }
 
 // Has implements Groups.
-func (f Filter) Has(group []byte) bool { return f.MayHave(group, group) }
+func (f Filter) Has(group []byte) bool {
+	at := 0
+	for i, wanted := range f.literals {
+		literal := literalAt(group, at+len(f.prefixes[i]))
+		if _, found := slices.BinarySearchFunc(wanted, literal, bytes.Compare); wanted != nil && !found {
+			return false
+		}
+		at += len(f.prefixes[i]) + len(literal)
+	}
+	return true
+}
 
 // MayHave implements Groups. It can tell as far as the two keys have the same values.
 func (f Filter) MayHave(low, high []byte) bool {

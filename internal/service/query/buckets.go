@@ -121,6 +121,8 @@ func (a *assembly) newGrouping(oneBucket bool, pass func(string, *stats.Cell) er
 	g := &grouping{from: a.from, pass: pass}
 	if len(a.groupBy) > 0 && (!oneBucket || !a.projection.KeepsOrder()) {
 		g.unordered = sums.New(a.logic, stats.Grain{}, a.scratch)
+	} else {
+		g.alone = oneBucket && (!a.needsGroups() || len(a.groupBy) == len(a.logic.GroupBy))
 	}
 	return g
 }

@@ -36,11 +36,16 @@ type grouping struct {
 	pass func(group string, cell *stats.Cell) error
 	// unordered is nil where the groups come in order, so that one is held at a time.
 	unordered *sums.Sums
-	group     string
-	held      sum
+	// alone means that each group has one part, so that none need be held.
+	alone bool
+	group string
+	held  sum
 }
 
 func (g *grouping) add(ctx context.Context, group string, p totals.Part) error {
+	if g.alone {
+		return g.pass(group, p.Cell)
+	}
 	if g.unordered != nil {
 		if err := g.from.Complete(ctx, p.Key, p.Cell); err != nil {
 			return err
@@ -98,6 +103,10 @@ func (r *ranking) add(logic *stats.Logic, group string, cell *stats.Cell) {
 	value, at := value.Abs(), len(r.values)
 	for at > 0 && r.values[at-1].Cmp(value) < 0 {
 		at--
+	}
+	if at == r.places {
+		r.full = true
+		return
 	}
 	r.groups, r.values = slices.Insert(r.groups, at, group), slices.Insert(r.values, at, value)
 	if len(r.groups) > r.places {

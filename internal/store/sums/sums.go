@@ -24,6 +24,9 @@ type Sums struct {
 	folder *stats.Folder
 	// items bounds the members and readings in memory.
 	items int
+	// last is the sum that was last added to.
+	last    *stats.Cell
+	lastKey stats.Key
 	runs
 }
 
@@ -36,7 +39,10 @@ func New(logic *stats.Logic, grain stats.Grain, dir scratch.Dir) *Sums {
 
 // Add adds a cell that has all its members.
 func (s *Sums) Add(key stats.Key, cell *stats.Cell) error {
-	sum := s.folder.Leaves.At(key)
+	if s.last == nil || key != s.lastKey {
+		s.last, s.lastKey = s.folder.Leaves.At(key), key
+	}
+	sum := s.last
 	before := sum.Members.Len()
 	if err := sum.Merge(cell); err != nil {
 		return err
@@ -77,7 +83,7 @@ func (s *Sums) take() []sum {
 	}
 	slices.SortFunc(taken, func(a, b sum) int { return a.Compare(b.Key) })
 	clear(s.folder.Leaves)
-	s.items = 0
+	s.items, s.last = 0, nil
 	return taken
 }
 

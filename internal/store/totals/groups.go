@@ -80,8 +80,11 @@ func (v *View) visitGroups(ctx context.Context, buckets []*bucket, visit func(Pa
 				return nil
 			}
 			part := Part{Key: p.bucket.key(entry.Group), Cell: &c.stored, Unpublished: entry.Unpublished || len(edits) > 0}
-			_, part.Damage = c.combine(entry.Cell, edits)
-			if len(edits) > 0 && part.Damage == nil {
+			if len(edits) == 0 && len(entry.Cell) > 0 {
+				part.Damage = v.logic.Unpack(entry.Cell, &c.stored)
+				return visit(part)
+			}
+			if _, part.Damage = c.combine(entry.Cell, edits); part.Damage == nil {
 				if err := v.lay(ctx, part.Key, &c.stored, &c.change); err != nil {
 					return err
 				}

@@ -64,20 +64,27 @@ func pagesOf(buckets []*bucket) (wanted []page) {
 		if len(b.Contents) == 0 && (len(b.edits) > 0 || b.Damage != nil) {
 			wanted = append(wanted, page{bucket: b, edits: b.edits})
 		}
-		rest := b.edits
-		for i := range b.Contents {
-			var end []byte
-			edits := rest
-			if i+1 < len(b.Contents) {
-				end = b.Contents[i+1].First
-				edits, rest = before(rest, end)
-			}
-			if len(edits) > 0 || b.groups != nil && b.groups.MayHave(b.Contents[i].First, end) {
-				wanted = append(wanted, page{Page: b.Contents[i], bucket: b, place: i, edits: edits})
-			}
-		}
+		wanted = b.appendWanted(wanted, 0, len(b.Contents), b.edits)
 	}
 	return wanted
+}
+
+// appendWanted halves a stretch of pages, which has these edits, until it has ruled
+// out or found each page.
+func (b *bucket) appendWanted(wanted []page, from, to int, edits []*stats.Edit) []page {
+	var end []byte
+	if to < len(b.Contents) {
+		end = b.Contents[to].First
+	}
+	switch {
+	case from == to || len(edits) == 0 && (b.groups == nil || !b.groups.MayHave(b.Contents[from].First, end)):
+		return wanted
+	case to-from == 1:
+		return append(wanted, page{Page: b.Contents[from], bucket: b, place: from, edits: edits})
+	}
+	middle := (from + to) / 2
+	earlier, later := before(edits, b.Contents[middle].First)
+	return b.appendWanted(b.appendWanted(wanted, from, middle, earlier), middle, to, later)
 }
 
 // fetch visits pages with their data. visit may use the transaction.
