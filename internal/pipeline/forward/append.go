@@ -151,6 +151,7 @@ func (f *Forwarder) Expedite(signCodes iter.Seq[string]) {
 	for signCode := range signCodes {
 		if q := f.queues[f.journal.ID()][signCode]; q != nil && q.backlog > 0 {
 			f.urgent[q], f.hurry = true, true
+			f.makeReady(q)
 		}
 	}
 	f.sendNow.Send()

@@ -19,7 +19,10 @@ const (
 	probesPerTrip = 512
 )
 
-var probeRest = pace.Rule{Times: 10, Most: time.Minute}
+var (
+	probeRest       = pace.Rule{Times: 10, Most: time.Minute}
+	detourProbeRest = pace.Rule{Times: 10, Most: 5 * time.Second}
+)
 
 // probeLoop learns what other nodes' workers have counted, and what Redis has lost.
 func (f *Forwarder) probeLoop(ctx context.Context) {
@@ -27,10 +30,14 @@ func (f *Forwarder) probeLoop(ctx context.Context) {
 	for wait := slowProbe; f.probeNow.Wait(ctx, wait); {
 		pass := f.Now().After(nextPass)
 		queues, soonest := f.toProbe(pass)
+		started := time.Now()
 		for some := range slices.Chunk(queues, probesPerTrip) {
 			f.Troubles.Note(ctx, "ask how far the series are counted", "", f.probe(ctx, some))
 		}
 		rest := probeRest.After(time.Duration(len(queues)) * probeCost)
+		if f.Detoured() {
+			rest = detourProbeRest.After(time.Since(started))
+		}
 		if pass {
 			nextPass = f.Now().Add(max(slowProbe, rest))
 		}

@@ -128,7 +128,10 @@ func (f *Forwarder) pack(waiting int, resting bool) (parcels []parcel, left int)
 	for size := 0; waiting > 0 && len(parcels) < readParcels && size < readBytes; waiting-- {
 		q := f.ready[0]
 		f.ready = f.ready[1:]
-		if !q.retryAt.IsZero() {
+		// A row costs much whatever it holds, so in SQL a small parcel waits for the last
+		// to land. That, a new chunk or a retry puts the queue back in line.
+		gathering := f.Detoured() && len(q.flights) > 0 && !f.urgent[q] && q.eventsAfter(q.sent) < parcelEvents
+		if gathering || !q.retryAt.IsZero() {
 			q.ready = false
 			continue
 		}
