@@ -15,7 +15,7 @@ groups:
         for: 1m
         labels: { severity: critical }
         annotations:
-          summary: "{{ $labels.instance }} cannot use {{ $labels.store }}, so its journal is filling."
+          summary: "{{ $labels.instance }} cannot use {{ $labels.store }}. rollupd status gives the cause."
 
       - alert: RollupdNoWorker
         # A node that cannot reach Redis does not know of the others.

@@ -26,7 +26,7 @@ tests:
         exp_alerts:
           - exp_labels: { severity: critical, job: rollupd, instance: a, store: sql }
             exp_annotations:
-              summary: a cannot use sql, so its journal is filling.
+              summary: a cannot use sql. rollupd status gives the cause.
 
   - interval: 1m
     input_series:

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/rollupd/rollupd/sdk/wire"
 	"github.com/rollupd/rollupd/test/harness"
@@ -76,4 +77,41 @@ func TestASlotThatIsRedirectedInACircleIsNamedAndStopsNoOther(t *testing.T) {
 	mend()
 	awaitNoProblem(n)
 	assert.Equal(t, "1", n.Total("stuck").Sum)
+}
+
+func TestAHeldRowAndAFailingPublicationAreNamedAndStopNoOther(t *testing.T) {
+	s := onReal(t)
+	n := s.Start()
+	n.Define("grouped", `{"groupBy": ["region"]}`)
+	n.Save(ev("held", "a", "1", "2024-03-04"))
+	tx, err := s.SQL.Begin()
+	require.NoError(t, err)
+	defer func() { _ = tx.Rollback() }()
+	_, err = tx.Exec("SELECT seq FROM series WHERE sign_code = 'held' FOR UPDATE")
+	require.NoError(t, err)
+	s.Exec("ALTER TABLE group_rollups ADD CONSTRAINT refuses_all CHECK (`count` < 0)")
+	n.Send(ev("held", "b", "1", "2024-03-04"), ev("grouped", "a", "1", "2024-03-04", "region", "eu"), ev("other", "a", "1", "2024-03-04"))
+
+	awaitProblem(n, "cannot publish", `"grouped"`, "refuses_all")
+	awaitProblem(n, `cannot save series "held"`, "holds its row")
+	assert.Len(t, s.Rows("other", "month"), 1)
+
+	require.NoError(t, tx.Rollback())
+	s.Exec("ALTER TABLE group_rollups DROP CONSTRAINT refuses_all")
+	awaitNoProblem(n)
+	assert.Equal(t, "2", s.Rows("held", "month")[0].Sum)
+	assert.Len(t, s.GroupRows("grouped", "month"), 1)
+}
+
+func TestASeriesThatWaitsThoughNothingFailsIsNamed(t *testing.T) {
+	s := onReal(t)
+	// As if a reconciler hung, and went on renewing its lock.
+	s.Redis.Set(t.Context(), "rollupd:lock:save", "held", 0)
+	n := s.Start()
+	n.Send(ev("s", "a", "1", "2024-03-04"))
+	n.AwaitCounted()
+	s.Redis.HIncrBy(t.Context(), harness.Key("state", "s"), "unsavedSince", -60)
+	awaitProblem(n, `cannot save series "s"`, "over a minute")
+	s.Redis.Del(t.Context(), "rollupd:lock:save")
+	awaitNoProblem(n)
 }
