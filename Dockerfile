@@ -10,7 +10,7 @@ RUN CGO_ENABLED=0 go build -trimpath -ldflags "-s -w -X main.version=$VERSION" -
 FROM debian:stable-slim AS zones
 RUN apt-get update && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends tzdata
 
-# Alpine brings root certificates for webhooks, and wget for the health check.
+# Alpine brings root certificates for webhooks and the stores.
 FROM alpine:3.22
 RUN addgroup -g 10001 rollupd && adduser -D -H -u 10001 -G rollupd rollupd \
     && install -d -o rollupd -g rollupd -m 700 /data
@@ -23,6 +23,6 @@ ENV ROLLUPD_LISTEN=0.0.0.0:8080 ROLLUPD_DATA=/data
 VOLUME /data
 EXPOSE 8080
 HEALTHCHECK --interval=10s --timeout=3s --start-period=30s \
-    CMD ["wget", "-q", "-O", "/dev/null", "http://127.0.0.1:8080/readyz"]
+    CMD ["rollupd", "ready"]
 ENTRYPOINT ["rollupd"]
 CMD ["serve"]

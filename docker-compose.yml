@@ -25,7 +25,7 @@ services:
     cap_drop: [ALL]
     stop_grace_period: 60s
     healthcheck:
-      test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:8080/readyz"]
+      test: [CMD, rollupd, ready]
       interval: 5s
       timeout: 3s
       start_period: 30s

@@ -42,6 +42,7 @@ type cli struct {
 	Plugins    pluginsCmd    `cmd:"" help:"Manage WebAssembly aggregators."`
 	Keys       keysCmd       `cmd:"" help:"Manage API keys."`
 	Status     statusCmd     `cmd:"" help:"Show the backlog, the stores and the nodes."`
+	Ready      readyCmd      `cmd:"" help:"Exit with 0 if the server on this host is ready."`
 	Drain      drainCmd      `cmd:"" help:"Stop ingest on a node and wait until its journal is empty."`
 	Backup     backupCmd     `cmd:"" help:"Copy the embedded store while it serves."`
 	Move       moveCmd       `cmd:"" help:"Copy the embedded store into MySQL, to move to real servers."`
