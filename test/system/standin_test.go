@@ -46,11 +46,17 @@ func TestTwoAPINodesCountEachEventOnceWithoutRedis(t *testing.T) {
 	sendSaved(t, b, f.ledger.Events()...)
 	assert.Equal(t, "counted=80 duplicates=80 rejected=0 voided=0", counters(a.Series("s")))
 
-	// A wait, a definition, a reject, a void and an alert.
+	// A wait, a definition, a reject, a revision, a rebuild, a void and an alert.
 	b.Define("ratio", `{"transferFunction": "1 / value"}`)
 	reply := a.PostWait(`[{"signCode": "ratio", "messageId": "a", "value": 4}, {"signCode": "ratio", "messageId": "b", "value": 0}]`).Expect(422).Ingested()
 	assert.Equal(t, []any{1, "b"}, []any{reply.Accepted, reply.Rejected[0].MessageID})
 	assert.Equal(t, "0.25", b.Total("ratio").Sum)
+	sendSaved(t, a, revised(ev("ratio", "a", "2", "2024-03-04", "region", "eu"), 1))
+	a.Rebuild("ratio", `{"transferFunction": "value * 3", "groupBy": ["region"]}`)
+	assert.Equal(t, []string{`2024-03-01T00:00:00Z ` + reference.GroupKey(wire.Group{"region": new("eu")}) + ` 6`}, bucketValues(b.Rollups("ratio", "granularity=month&groupBy=region")))
+	a.AwaitStatus("the groups to be published", func(s wire.Status) bool { return s.Unpublished == 0 })
+	assert.Len(t, s.GroupRows("ratio", "month"), 1)
+	b.Request("POST", "/v1/series/ratio/voids", `{"messageIds": ["unknown"], "reason": "a test"}`).Problem(http.StatusServiceUnavailable)
 	b.Request("POST", "/v1/series/ratio/voids", `{"messageIds": ["a"], "reason": "a test"}`).Expect(http.StatusOK)
 	assert.Zero(t, a.Total("ratio").Count)
 	large := ev("s", "large", "5000", "2024-03-30")

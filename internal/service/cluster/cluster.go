@@ -13,6 +13,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/rollupd/rollupd/internal/base/outage"
+	"github.com/rollupd/rollupd/internal/base/pace"
 	"github.com/rollupd/rollupd/internal/pipeline/checkpoint"
 	"github.com/rollupd/rollupd/internal/pipeline/forward"
 	"github.com/rollupd/rollupd/internal/pipeline/ingest"
@@ -60,6 +61,7 @@ type Cluster struct {
 // New returns a cluster that knows only this node.
 func New(config Config) *Cluster {
 	c := &Cluster{Config: config, peers: peers{asks: map[string]string{}}}
+	c.choose = pace.NewSignal()
 	c.working.Store(slices.Contains(config.Self.Roles, Worker))
 	c.workers.Store(&[]uint64{xxh3.HashString(config.Self.ID)})
 	c.Watcher.Subscribe(watch.Subscriber{Changed: c.changed.Add})

@@ -28,6 +28,7 @@ type detour struct {
 	cutOff, anyCutOff, relays atomic.Bool
 	// chosen means that this node should stand in, and standsIn that it does.
 	chosen, standsIn atomic.Bool
+	choose           pace.Signal
 	// downSince and favouredSince belong to keepRow.
 	downSince, favouredSince time.Time
 }
@@ -96,6 +97,9 @@ func (c *Cluster) route(ctx context.Context, rows map[string]beat, known bool) {
 	p := planFor(nodes)
 	favoured := p.standIn == self.ID && (known || c.chosen.Load())
 	c.chosen.Store(holdsFor(favoured, &c.favouredSince, standInAfter))
+	if c.chosen.Load() {
+		c.choose.Send()
+	}
 	c.relays.Store(p.relay == self.ID)
 	c.Forwarder.Detour(self.CutOff || p.standIn != "")
 	if was := c.anyCutOff.Swap(len(p.cutOff) > 0); was && len(p.cutOff) == 0 {
@@ -128,18 +132,18 @@ func (c *Cluster) Relays() (relays, busy bool) {
 // StandIn calls run whenever this node should stand in for Redis, with a context that
 // ends when it should not. It returns when ctx ends.
 func (c *Cluster) StandIn(ctx context.Context, run func(needed context.Context)) {
-	pace.Every(ctx, readEvery/5, func() {
+	for c.choose.Wait(ctx, time.Hour) {
 		if !c.chosen.Load() {
-			return
+			continue
 		}
 		needed, dismiss := context.WithCancel(ctx)
-		defer dismiss()
 		go func() {
 			_ = pace.Until(needed, func() (bool, error) { return !c.chosen.Load(), nil })
 			dismiss()
 		}()
 		c.standsIn.Store(true)
-		defer c.standsIn.Store(false)
 		run(needed)
-	})
+		c.standsIn.Store(false)
+		dismiss()
+	}
 }

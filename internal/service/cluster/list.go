@@ -52,7 +52,7 @@ func (c *Cluster) list(ctx context.Context, beats map[string]beat) ([]wire.Node,
 		if b, beats := beats[id]; beats && (b.live() || !row.SeenAt.After(b.SeenAt) || !row.CutOff && row.State != Stopped) {
 			continue
 		}
-		if row.State != Stopped && time.Since(row.SeenAt) > row.silence() {
+		if row.State != Stopped && !row.live() && time.Since(row.SeenAt) > row.silence() {
 			row.State = Vanished
 		}
 		found[id] = row.Node

@@ -117,6 +117,7 @@ func (j *Journal) plan(holder Holder, s *segment, pressed bool) (run []*segment,
 	holder.EachKept(s.id, segments[first].start, s.end(), func(k Kept) { kept = append(kept, k) })
 	// Any other hold is for a write under way, or keeps a damaged file.
 	if len(kept) != holds {
+		s.judged = verdict{}
 		return nil, nil
 	}
 	run = slices.Clone(segments[first : at+1])
