@@ -29,8 +29,8 @@ type detour struct {
 	// chosen means that this node should stand in, and standsIn that it does.
 	chosen, standsIn atomic.Bool
 	choose           pace.Signal
-	// downSince and favouredSince belong to keepRow.
-	downSince, favouredSince time.Time
+	// These belong to keepRow.
+	downSince, favouredSince, splitSince time.Time
 }
 
 // holdsFor keeps since at the time from which a condition has held, and says whether
@@ -105,14 +105,16 @@ func (c *Cluster) route(ctx context.Context, rows map[string]beat, known bool) {
 	if was := c.anyCutOff.Swap(len(p.cutOff) > 0); was && len(p.cutOff) == 0 {
 		c.Watcher.SweepNow() // SQL may have moved on without Redis
 	}
-	c.Troubles.Note(ctx, "reach Redis from every node", "", p.trouble(len(nodes)))
+	// If all are cut off, Redis is down. They do not all notice that at once.
+	var trouble error
+	if holdsFor(len(p.cutOff) > 0 && len(p.cutOff) < len(nodes), &c.splitSince, cutOffAfter) {
+		trouble = p.trouble()
+	}
+	c.Troubles.Note(ctx, "reach Redis from every node", "", trouble)
 }
 
-// trouble names the nodes that are cut off, unless all are: then Redis is down.
-func (p plan) trouble(nodes int) error {
-	if len(p.cutOff) == 0 || len(p.cutOff) == nodes {
-		return nil
-	}
+// trouble names the nodes that are cut off.
+func (p plan) trouble() error {
 	names := make([]string, len(p.cutOff))
 	for i, node := range p.cutOff {
 		names[i] = node.ID + " on " + node.Host
