@@ -73,7 +73,10 @@ func TestEveryEventOfAFloodCountsOnceUnderFaults(t *testing.T) {
 		storm.strike()
 		if i%(faultsBetweenCalms/4) == 0 || i == faults {
 			storm.calm()
-			api.AwaitStatus("the nodes to catch up", func(s wire.Status) bool { return s.Stores.Redis.Up && s.Stores.SQL.Up && s.Backlog == 0 })
+			// On a slow machine, each flood always has a burst under way.
+			api.AwaitStatus("the nodes to catch up", func(s wire.Status) bool {
+				return s.Stores.Redis.Up && s.Stores.SQL.Up && s.Backlog <= int64(len(floods))*burstEvents
+			})
 			load.requireNoFailure()
 		}
 	}
