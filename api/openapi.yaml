@@ -200,22 +200,30 @@ paths:
       tags: [Totals]
       summary: Read totals
       description: >-
-        Gives the buckets that overlap the range, oldest first, up to 50,000 to a page. Needs the `read`
-        scope.
+        Gives exactly the events of the range, in buckets, oldest first, up to 50,000 to a page. What no stored
+        bucket can answer is folded from the events, up to 100 million of them. Needs the `read` scope.
       parameters:
         - name: granularity
           in: query
-          description: Weeks start on Monday.
-          schema: {type: string, enum: [hour, day, week, month, quarter, year], default: day}
+          description: Weeks start on Monday, unless there is an anchor. `all` gives one bucket.
+          schema: {type: string, enum: [minute, 5m, 15m, hour, day, week, month, quarter, year, all], default: day}
         - $ref: "#/components/parameters/from"
         - $ref: "#/components/parameters/to"
         - name: timezone
           in: query
-          description: Regroups the stored hours on this zone's calendar, if its days start on them.
+          description: The zone of the buckets, if not the series' own.
           schema: {type: string}
+        - name: anchor
+          in: query
+          description: A local date and time at which a day, week, month, quarter and year start, such as 2025-01-31T06:00.
+          schema: {type: string}
+        - name: exact
+          in: query
+          description: Give percentiles exactly.
+          schema: {type: boolean, default: false}
         - name: groupBy
           in: query
-          description: Fields from the series' `groupBy`, repeated or joined by commas.
+          description: Any fields, repeated or joined by commas.
           schema: {type: array, items: {type: string}}
         - $ref: "#/components/parameters/filter"
         - name: fill
@@ -236,6 +244,7 @@ paths:
           description: The buckets.
           headers:
             Rollupd-Stale: {$ref: "#/components/headers/Stale"}
+            Rollupd-Estimated: {description: 'In CSV and NDJSON, what "estimated" says in JSON.', schema: {type: boolean}}
           content:
             application/json: {schema: {$ref: "#/components/schemas/Rollups"}}
             text/csv: {schema: {type: string}}
@@ -349,7 +358,7 @@ paths:
     post:
       operationId: issueStatement
       tags: [Totals]
-      summary: Audit a month and save its totals for good
+      summary: Save a period's totals for good
       description: >-
         First waits for every event of the series that any node has accepted, and answers 409 if it cannot
         be sure of them. Needs the `admin` scope.
@@ -359,7 +368,7 @@ paths:
           application/json: {schema: {$ref: "#/components/schemas/StatementRequest"}}
       responses:
         "200":
-          description: The month already had this statement.
+          description: The same request was made before, and this is its statement.
           content:
             application/json: {schema: {$ref: "#/components/schemas/Statement"}}
         "201":
@@ -378,10 +387,10 @@ paths:
           content:
             application/json: {schema: {$ref: "#/components/schemas/StatementList"}}
         default: {$ref: "#/components/responses/Problem"}
-  /v1/series/{signCode}/statements/{period}:
+  /v1/series/{signCode}/statements/{id}:
     parameters:
       - $ref: "#/components/parameters/signCode"
-      - $ref: "#/components/parameters/period"
+      - {name: id, in: path, required: true, description: "A statement's id. That of a plain month is the month, such as 2024-10.", schema: {type: string}}
     get:
       operationId: getStatement
       tags: [Totals]
@@ -808,7 +817,6 @@ components:
       required: true
       description: The series. Write a slash in it as %2F.
       schema: {$ref: "#/components/schemas/SignCode"}
-    period: {name: period, in: path, required: true, schema: {$ref: "#/components/schemas/Period"}}
     id: {name: id, in: path, required: true, schema: {type: string}}
     delivery: {name: delivery, in: path, required: true, schema: {type: string}}
     name: {name: name, in: path, required: true, schema: {type: string}}
@@ -827,7 +835,7 @@ components:
       name: filter
       in: query
       description: >-
-        `NAME:VALUE` for a field of the series' `groupBy`, or a bare `NAME` for events without it.
+        `NAME:VALUE` for any field, or a bare `NAME` for events without it.
         Filters with the same name are alternatives.
       schema: {type: array, items: {type: string}}
     cursor:
@@ -931,6 +939,7 @@ components:
         groupBy: {type: array, items: {type: string}, description: "Field names, dotted for nested ones."}
         uniqueField: {type: string}
         timeShift: {type: string, description: "A duration such as -10m, added to each timestamp."}
+        anchor: {type: string, description: "A local date and time on a whole hour, at which its days and months start."}
         slice: {type: string, description: How long to gather events before counting.}
         dedupWindow: {type: string, description: "How long a messageId is a repeat whatever its timestamp. Without one, for good."}
         rateLimit: {type: number, description: Events a second on each node.}
@@ -947,6 +956,7 @@ components:
         groupBy: {type: array, items: {type: string}}
         uniqueField: {type: string}
         timeShift: {type: string}
+        anchor: {type: string}
         slice: {type: string}
         dedupWindow: {type: string}
         rateLimit: {type: number}
@@ -1027,6 +1037,7 @@ components:
           properties:
             start: {type: string, format: date-time}
             end: {type: string, format: date-time}
+            partial: {type: boolean, description: "An end of the range cuts the bucket, and is its start or end."}
             group: {$ref: "#/components/schemas/Group"}
             other: {type: boolean, description: It stands for all groups outside the top ones.}
     Rollups:
@@ -1041,6 +1052,7 @@ components:
         buckets: {type: array, items: {$ref: "#/components/schemas/Bucket"}}
         total: {$ref: "#/components/schemas/Stats"}
         next: {type: string}
+        estimated: {type: boolean, description: The values are percentiles to within 1%.}
         stale: {type: boolean, description: "Redis is down, and the reply comes from SQL."}
     Event:
       type: object
@@ -1103,13 +1115,23 @@ components:
         notFound: {type: array, items: {type: string}}
     StatementRequest:
       type: object
-      required: [period]
+      description: It has either a period, or from and to.
       properties:
         period: {$ref: "#/components/schemas/Period"}
+        from: {type: string, description: As in a query.}
+        to: {type: string}
+        filter: {type: array, items: {type: string}, description: Terms as in a query.}
+        groupBy: {type: array, items: {type: string}, description: "The fields of the lines. Without it, the series' own."}
     Statement:
       type: object
-      required: [signCode, period, timezone, logicType, issuedAt, total, lines, adjustments]
+      required: [id, signCode, timezone, logicType, issuedAt, total, lines, adjustments]
       properties:
+        id: {type: string}
+        from: {type: string, format: date-time}
+        to: {type: string, format: date-time}
+        filter: {type: array, items: {type: string}}
+        groupBy: {type: array, items: {type: string}}
+        estimated: {type: boolean, description: "Its percentiles are estimates, since 0.1.0 issued it."}
         signCode: {$ref: "#/components/schemas/SignCode"}
         period: {$ref: "#/components/schemas/Period"}
         timezone: {type: string}

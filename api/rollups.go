@@ -10,8 +10,11 @@ import (
 	"github.com/rollupd/rollupd/internal/service/query"
 )
 
-// staleHeader marks an export as "stale" marks a JSON reply.
-const staleHeader = "Rollupd-Stale"
+// These mark an export as "stale" and "estimated" mark a JSON reply.
+const (
+	staleHeader     = "Rollupd-Stale"
+	estimatedHeader = "Rollupd-Estimated"
+)
 
 // RollupRoutes read totals.
 func RollupRoutes(queries *query.Service) []Route {
@@ -27,9 +30,13 @@ func getRollups(c *gin.Context, queries *query.Service) error {
 	if err != nil {
 		return err
 	}
+	exact, err := flag(c, "exact")
+	if err != nil {
+		return err
+	}
 	request := query.Request{
 		SignCode: signCode(c), Granularity: c.Query("granularity"), From: c.Query("from"), To: c.Query("to"), Timezone: c.Query("timezone"),
-		GroupBy: c.QueryArray("groupBy"), Filter: c.QueryArray("filter"), Fill: fill, Top: c.Query("top"), Cursor: c.Query("cursor"),
+		GroupBy: c.QueryArray("groupBy"), Filter: c.QueryArray("filter"), Anchor: c.Query("anchor"), Fill: fill, Exact: exact, Top: c.Query("top"), Cursor: c.Query("cursor"),
 	}
 	format, err := exportFormat(c)
 	if err != nil {
@@ -40,8 +47,12 @@ func getRollups(c *gin.Context, queries *query.Service) error {
 	}
 	markStale(c, queries)
 	writer := export.Rollups(c.Writer, format, request.Fields())
-	if _, err = queries.EachBucket(c.Request.Context(), request, writer.Write); err != nil {
+	rest, err := queries.EachBucket(c.Request.Context(), request, writer.Write)
+	if err != nil {
 		return err
+	}
+	if rest.Estimated {
+		c.Header(estimatedHeader, "true")
 	}
 	return writer.Flush()
 }

@@ -19,7 +19,7 @@ func StatementRoutes(statements *statement.Service) []Route {
 	return []Route{
 		{Method: http.MethodPost, Path: "/v1/series/:signCode/statements", Scope: auth.Admin, Large: true, Handle: h.issue},
 		{Method: http.MethodGet, Path: "/v1/series/:signCode/statements", Scope: auth.Read, Handle: h.list},
-		{Method: http.MethodGet, Path: "/v1/series/:signCode/statements/:period", Scope: auth.Read, Large: true, Handle: h.get},
+		{Method: http.MethodGet, Path: "/v1/series/:signCode/statements/:id", Scope: auth.Read, Large: true, Handle: h.get},
 	}
 }
 
@@ -30,7 +30,7 @@ func (h statementHandlers) issue(c *gin.Context) error {
 	if err := readJSON(c, &request); err != nil {
 		return err
 	}
-	issued, created, err := h.statements.Issue(c.Request.Context(), signCode(c), request.Period)
+	issued, created, err := h.statements.Issue(c.Request.Context(), signCode(c), request)
 	if err != nil {
 		return err
 	}
@@ -55,7 +55,7 @@ func (h statementHandlers) get(c *gin.Context) error {
 	if format != "json" && format != "csv" {
 		return fault.Field("format", "%.40q is not a format of statements; use json or csv", format)
 	}
-	issued, err := h.statements.Get(c.Request.Context(), signCode(c), c.Param("period"))
+	issued, err := h.statements.Get(c.Request.Context(), signCode(c), c.Param("id"))
 	if err != nil {
 		return err
 	}
@@ -63,6 +63,6 @@ func (h statementHandlers) get(c *gin.Context) error {
 		return sendStatement(c, issued)
 	}
 	c.Header("Content-Type", export.ContentType(format))
-	c.Header("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": "statement-" + issued.Head.Period + ".csv"}))
+	c.Header("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": "statement-" + issued.Head.ID + ".csv"}))
 	return export.Statement(c.Writer, issued.Head, issued.Fields, issued.Lines.All(), issued.Adjustments.All())
 }

@@ -33,6 +33,7 @@ declare namespace wire {
     groupBy?: string[];
     uniqueField?: string;
     timeShift?: string;
+    anchor?: string;
     slice?: string;
     dedupWindow?: string;
     rateLimit?: number;
@@ -76,7 +77,11 @@ declare namespace wire {
     event?: unknown;
   }
   interface Statement {
-    period: string;
+    id: string;
+    period?: string;
+    from?: string;
+    to?: string;
+    filter?: string[];
     unit?: string;
     issuedAt: string;
     total: Stats;

@@ -5,10 +5,8 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"sort"
 
 	"github.com/rollupd/rollupd/internal/core/calendar"
-	"github.com/rollupd/rollupd/internal/core/codec"
 	"github.com/rollupd/rollupd/internal/core/event"
 	"github.com/rollupd/rollupd/internal/core/stats"
 	"github.com/rollupd/rollupd/internal/store/ledger"
@@ -62,22 +60,12 @@ func (t *turn) replay(ctx context.Context, tx *sqldb.Tx, hours []stats.Key, with
 	if len(hours) == 0 {
 		return nil
 	}
-	var spans []calendar.Span
+	var spans, stamped ledger.Spans
 	for _, key := range slices.SortedFunc(slices.Values(hours), stats.Key.Compare) {
-		if len(spans) == 0 || spans[len(spans)-1].Start != key.Start {
-			spans = append(spans, t.logic.Span(key))
-		}
+		spans.Add(t.logic.Span(key))
+		stamped.Add(t.logic.Stamped(t.logic.Span(key)))
 	}
-	// reaching returns the first span that ends after sec.
-	reaching := func(sec int64, of func(calendar.Span) calendar.Span) (calendar.Span, bool) {
-		at := sort.Search(len(spans), func(i int) bool { return of(spans[i]).End > sec })
-		return of(spans[min(at, len(spans)-1)]), at < len(spans)
-	}
-	whole := t.logic.Stamped(calendar.Span{Start: spans[0].Start, End: spans[len(spans)-1].End})
-	live, err := ledger.In(tx, t.signCode).Live(ctx, whole, func(x codec.Extent) bool {
-		span, found := reaching(x.MinTime, t.logic.Stamped)
-		return found && span.Start <= x.MaxTime
-	})
+	live, err := ledger.In(tx, t.signCode).Live(ctx, stamped...)
 	if err != nil {
 		return err
 	}
@@ -86,10 +74,7 @@ func (t *turn) replay(ctx context.Context, tx *sqldb.Tx, hours []stats.Key, with
 	}
 	samples := ledger.NewSamples(t.logic)
 	return live.Each(ctx, nil, func(events []event.Event) error {
-		picked, err := samples.Of(events, func(sec int64) bool {
-			span, found := reaching(sec, func(span calendar.Span) calendar.Span { return span })
-			return found && span.Start <= sec
-		})
+		picked, err := samples.Of(events, spans.Has)
 		if err != nil {
 			return err
 		}

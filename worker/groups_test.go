@@ -8,11 +8,11 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/rollupd/rollupd/internal/core/calendar"
 	"github.com/rollupd/rollupd/internal/core/event"
 	"github.com/rollupd/rollupd/internal/core/stats"
 	"github.com/rollupd/rollupd/internal/store/ledger"
 	"github.com/rollupd/rollupd/internal/store/sql/sqldb"
-	"github.com/rollupd/rollupd/internal/store/sql/sqlstore"
 	"github.com/rollupd/rollupd/internal/store/sql/sqltest"
 	"github.com/rollupd/rollupd/internal/store/totals"
 	"github.com/rollupd/rollupd/sdk/wire"
@@ -25,7 +25,7 @@ func (r *rig) requireFold(logic *stats.Logic) (groupCells int) {
 	r.inTotals(func(tx *sqldb.Tx, saved *totals.View) error {
 		l, folded := ledger.In(tx, sign), stats.Cells{}
 		l.CellsInMemory = 50
-		_, err := l.Fold(r.ctx, ledger.Fold{Logic: logic, Span: sqlstore.Always, Emit: func(key stats.Key, cell *stats.Cell) error {
+		_, err := l.Fold(r.ctx, ledger.Fold{Logic: logic, Span: calendar.Always, Emit: func(key stats.Key, cell *stats.Cell) error {
 			require.Nil(r.t, folded[key], "%v comes twice", key)
 			return folded.At(key).Merge(cell)
 		}})
@@ -34,7 +34,7 @@ func (r *rig) requireFold(logic *stats.Logic) (groupCells int) {
 		for _, share := range []*totals.Share{saved.Of(nil), saved.Of(stats.Filter{})} {
 			groupCells = 0
 			for _, g := range stats.Stored {
-				require.NoError(r.t, share.Each(r.ctx, g, sqlstore.Always, func(p totals.Part) error {
+				require.NoError(r.t, share.Each(r.ctx, g, calendar.Always, func(p totals.Part) error {
 					seen, groupCells = seen+1, groupCells+1
 					require.NotNil(r.t, folded[p.Key], p.Key)
 					require.NoError(r.t, saved.Complete(r.ctx, p.Key, p.Cell))

@@ -9,7 +9,6 @@ import (
 	"github.com/rollupd/rollupd/internal/core/stats"
 	"github.com/rollupd/rollupd/internal/store/redis"
 	"github.com/rollupd/rollupd/internal/store/sql/sqldb"
-	"github.com/rollupd/rollupd/internal/store/sql/sqlstore"
 	"github.com/rollupd/rollupd/internal/store/totals"
 )
 
@@ -124,7 +123,7 @@ func (t *turn) readMeters(ctx context.Context, tx *sqldb.Tx, saved *totals.View,
 	}
 	// A month or a day that changes for any meter is read as its days or hours, for all.
 	var replayed []stats.Key
-	share, spans := saved.Named(slices.Collect(maps.Keys(meters))), []calendar.Span{sqlstore.Always}
+	share, spans := saved.Named(slices.Collect(maps.Keys(meters))), []calendar.Span{calendar.Always}
 	for _, g := range slices.Backward(stats.Stored[:]) {
 		var finer []calendar.Span
 		for _, span := range spans {

@@ -252,7 +252,7 @@ func (r *rig) cachedSum() string {
 func (r *rig) savedSum() string {
 	r.t.Helper()
 	sum := "<nil>"
-	months := sqlstore.Range{SignCode: sign, Granularity: calendar.Month, Span: sqlstore.Always, Public: true}
+	months := sqlstore.Range{SignCode: sign, Granularity: calendar.Month, Span: calendar.Always, Public: true}
 	require.NoError(r.t, months.Each(r.ctx, r.DB, func(row *sqlstore.Row) error {
 		d, err := decimal.ParseTotal([]byte(row.Public.Sum))
 		sum = d.String()

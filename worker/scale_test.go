@@ -129,7 +129,7 @@ func TestReaderOutlivesItsSnapshotAndAMerge(t *testing.T) {
 		add(0, 7)
 		var reader ledger.Reader
 		require.NoError(t, r.DB.Read(r.ctx, func(tx *sqldb.Tx) (err error) {
-			reader.Live, err = ledger.In(tx, sign).Live(r.ctx, calendar.Span{Start: march / 1000, End: march/1000 + 1}, nil)
+			reader.Live, err = ledger.In(tx, sign).Live(r.ctx, calendar.Span{Start: march / 1000, End: march/1000 + 1})
 			return err
 		}))
 		add(7, 10)

@@ -12,10 +12,12 @@ import (
 
 type queryCmd struct {
 	SignCode    string `arg:"" help:"The series."`
-	Granularity string `enum:"hour,day,week,month,quarter,year" default:"day" help:"Size of a bucket: ${enum}."`
+	Granularity string `enum:"minute,5m,15m,hour,day,week,month,quarter,year,all" default:"day" help:"Size of a bucket: ${enum}."`
 	timeRange
-	Timezone string   `placeholder:"ZONE" help:"Regroup the hours on this zone's calendar."`
-	GroupBy  []string `placeholder:"FIELD" help:"Split each bucket by these declared fields."`
+	Timezone string   `placeholder:"ZONE" help:"The zone of the buckets, if not the series' own."`
+	Anchor   string   `placeholder:"TIME" help:"A local date and time at which the buckets start, such as 2025-01-31T06:00."`
+	Exact    bool     `help:"Give percentiles exactly."`
+	GroupBy  []string `placeholder:"FIELD" help:"Split each bucket by these fields."`
 	Filter   []string `sep:"none" placeholder:"FIELD:VALUE" help:"Count only events with this value. Repeatable."`
 	Top      int      `placeholder:"N" help:"With --group-by: keep the N largest groups, and join the rest."`
 	Fill     bool     `help:"Also show the buckets that have no events."`
@@ -31,7 +33,7 @@ func (*queryCmd) Help() string {
 
 func (c *queryCmd) Run(ctx context.Context, server *client.Client, con *console) error {
 	q := client.RollupQuery{
-		Granularity: c.Granularity, From: c.From, To: c.To, Timezone: c.Timezone,
+		Granularity: c.Granularity, From: c.From, To: c.To, Timezone: c.Timezone, Anchor: c.Anchor, Exact: c.Exact,
 		GroupBy: c.GroupBy, Filters: c.Filter, Top: c.Top, Fill: c.Fill,
 	}
 	if c.Format == "csv" || c.Format == "ndjson" {
@@ -43,6 +45,9 @@ func (c *queryCmd) Run(ctx context.Context, server *client.Client, con *console)
 	}
 	if rollups.Stale {
 		con.notef(staleNote)
+	}
+	if rollups.Estimated && c.Format != "json" {
+		con.notef("The values are estimates to within 1%%; --exact gives them exactly.")
 	}
 	if c.Format == "json" {
 		return con.json(rollups)

@@ -93,6 +93,7 @@ func printSeries(con *console, format output, s wire.Series) error {
 	optional("groupBy", s.GroupBy)
 	optional("uniqueField", s.UniqueField)
 	optional("timeShift", s.TimeShift)
+	optional("anchor", s.Anchor)
 	optional("slice", s.Slice)
 	optional("dedupWindow", s.DedupWindow)
 	optional("rateLimit", s.RateLimit)
@@ -122,6 +123,7 @@ type seriesSetCmd struct {
 	GroupBy          []string `placeholder:"FIELD" help:"Fields that queries may group and filter by."`
 	UniqueField      *string  `placeholder:"FIELD" help:"Field whose distinct values a unique series counts."`
 	TimeShift        *string  `placeholder:"DURATION" help:"Added to each timestamp, such as -10m."`
+	Anchor           *string  `placeholder:"TIME" help:"Where its days and months start, on a whole hour, such as 2025-01-01T06:00."`
 	Slice            *string  `placeholder:"DURATION" help:"How long to gather events before counting."`
 	DedupWindow      *string  `placeholder:"DURATION" help:"How long a messageId is a repeat whatever its timestamp. Without it, for good."`
 	RateLimit        *float64 `placeholder:"N" help:"Most events a second on each node; 0 for no limit."`
@@ -138,7 +140,7 @@ func (*seriesSetCmd) Help() string {
 func (c *seriesSetCmd) Run(ctx context.Context, server *client.Client, con *console) error {
 	patch := wire.SeriesPatch{
 		Title: c.Title, Unit: c.Unit, Timezone: c.Timezone, LogicType: c.LogicType, TransferFunction: c.TransferFunction,
-		UniqueField: c.UniqueField, TimeShift: c.TimeShift, Slice: c.Slice, DedupWindow: c.DedupWindow, RateLimit: c.RateLimit,
+		UniqueField: c.UniqueField, TimeShift: c.TimeShift, Anchor: c.Anchor, Slice: c.Slice, DedupWindow: c.DedupWindow, RateLimit: c.RateLimit,
 	}
 	if c.GroupBy != nil {
 		fields := strings.FieldsFunc(strings.Join(c.GroupBy, ","), func(r rune) bool { return r == ',' })

@@ -28,7 +28,12 @@ func (c *Client) Reconciliation(ctx context.Context, id int64) (wire.Reconciliat
 // IssueStatement saves the totals of a month such as "2024-10" for good. If
 // that month has a statement, it returns that one.
 func (c *Client) IssueStatement(ctx context.Context, signCode, period string) (wire.Statement, error) {
-	return send[wire.Statement](ctx, c, http.MethodPost, v1("series", signCode, "statements"), wire.StatementRequest{Period: period})
+	return c.IssueStatementFor(ctx, signCode, wire.StatementRequest{Period: period})
+}
+
+// IssueStatementFor is IssueStatement for any period, filter and groups.
+func (c *Client) IssueStatementFor(ctx context.Context, signCode string, r wire.StatementRequest) (wire.Statement, error) {
+	return send[wire.Statement](ctx, c, http.MethodPost, v1("series", signCode, "statements"), r)
 }
 
 // Statements lists a series' statements, newest first.
@@ -37,12 +42,12 @@ func (c *Client) Statements(ctx context.Context, signCode string) ([]wire.Statem
 	return list.Statements, err
 }
 
-// Statement returns a month's statement, with the adjustments since.
-func (c *Client) Statement(ctx context.Context, signCode, period string) (wire.Statement, error) {
-	return get[wire.Statement](ctx, c, v1("series", signCode, "statements", period), nil)
+// Statement returns the statement with an id or of a month, with the adjustments since.
+func (c *Client) Statement(ctx context.Context, signCode, id string) (wire.Statement, error) {
+	return get[wire.Statement](ctx, c, v1("series", signCode, "statements", id), nil)
 }
 
-// ExportStatement streams a month's statement as CSV. The caller closes it.
-func (c *Client) ExportStatement(ctx context.Context, signCode, period string) (io.ReadCloser, error) {
-	return c.download(ctx, v1("series", signCode, "statements", period), params("format", "csv"))
+// ExportStatement streams a statement as CSV. The caller closes it.
+func (c *Client) ExportStatement(ctx context.Context, signCode, id string) (io.ReadCloser, error) {
+	return c.download(ctx, v1("series", signCode, "statements", id), params("format", "csv"))
 }

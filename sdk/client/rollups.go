@@ -8,15 +8,18 @@ import (
 	"github.com/rollupd/rollupd/sdk/wire"
 )
 
-// RollupQuery selects the buckets that overlap [From, To).
+// RollupQuery selects the events of [From, To), in buckets.
 type RollupQuery struct {
-	// Granularity is hour, day (the default), week, month, quarter or year.
+	// Granularity is minute, 5m, 15m, hour, day (the default), week, month, quarter, year or all.
 	Granularity string
 	// From and To are timestamps, dates or months. Empty means no bound.
 	From, To string
-	// Timezone regroups the stored hours on another zone's calendar.
-	Timezone string
-	GroupBy  []string
+	// Timezone is the zone of the buckets, and Anchor a local date and time at which
+	// they start, such as 2025-01-31T06:00. Empty means the series' own.
+	Timezone, Anchor string
+	// Exact gives percentiles exactly.
+	Exact   bool
+	GroupBy []string
 	// Filters are NAME:VALUE, or a bare NAME for events without that field.
 	// Filters with the same name are alternatives.
 	Filters []string
@@ -30,7 +33,7 @@ type RollupQuery struct {
 
 func (q RollupQuery) values(format string) url.Values {
 	query := params("granularity", q.Granularity, "from", q.From, "to", q.To, "timezone", q.Timezone,
-		"fill", flag(q.Fill), "top", number(q.Top), "cursor", q.Cursor, "format", format)
+		"anchor", q.Anchor, "exact", flag(q.Exact), "fill", flag(q.Fill), "top", number(q.Top), "cursor", q.Cursor, "format", format)
 	query["groupBy"] = q.GroupBy
 	query["filter"] = q.Filters
 	return query

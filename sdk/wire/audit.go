@@ -50,13 +50,29 @@ type ReconciliationList struct {
 
 // StatementRequest is the body of POST /v1/series/{signCode}/statements.
 type StatementRequest struct {
-	Period string `json:"period"`
+	// Period is a month such as "2024-10". Without it, the period is From and To.
+	Period string `json:"period,omitempty"`
+	From   string `json:"from,omitempty"`
+	To     string `json:"to,omitempty"`
+	// Filter has terms as in a query.
+	Filter []string `json:"filter,omitempty"`
+	// GroupBy has the fields of the lines: the series' own if nil, and no lines if empty.
+	GroupBy []string `json:"groupBy,omitzero"`
 }
 
-// Statement is a month's totals as they were when it was issued.
+// Statement is a period's totals as they were when it was issued.
 type Statement struct {
-	SignCode  string          `json:"signCode"`
-	Period    string          `json:"period"`
+	// ID is the Period, if its request had nothing else.
+	ID       string `json:"id"`
+	SignCode string `json:"signCode"`
+	Period   string `json:"period,omitempty"`
+	// From and To are zero in a statement that 0.1.0 issued.
+	From    time.Time `json:"from,omitzero"`
+	To      time.Time `json:"to,omitzero"`
+	Filter  []string  `json:"filter,omitempty"`
+	GroupBy []string  `json:"groupBy,omitzero"`
+	// Estimated marks the percentiles of a statement that 0.1.0 issued.
+	Estimated bool            `json:"estimated,omitempty"`
 	Timezone  string          `json:"timezone"`
 	LogicType string          `json:"logicType"`
 	Unit      string          `json:"unit,omitempty"`

@@ -22,7 +22,9 @@ type Group map[string]*string
 type Bucket struct {
 	Start time.Time `json:"start"`
 	End   time.Time `json:"end"`
-	Group Group     `json:"group,omitempty"`
+	// Partial means that an end of the range cuts the bucket, and is its Start or End.
+	Partial bool  `json:"partial,omitempty"`
+	Group   Group `json:"group,omitempty"`
 	// Other marks the bucket that stands for all groups outside the top ones.
 	Other bool `json:"other,omitempty"`
 	Stats
@@ -37,5 +39,7 @@ type Rollups struct {
 	Buckets     []Bucket `json:"buckets"`
 	Total       Stats    `json:"total"`
 	Next        string   `json:"next,omitempty"`
-	Stale       bool     `json:"stale,omitempty"`
+	// Estimated means that the values are percentiles to within 1%.
+	Estimated bool `json:"estimated,omitempty"`
+	Stale     bool `json:"stale,omitempty"`
 }

@@ -13,6 +13,7 @@ type SeriesPatch struct {
 	GroupBy          *[]string `json:"groupBy,omitempty"`
 	UniqueField      *string   `json:"uniqueField,omitempty"`
 	TimeShift        *string   `json:"timeShift,omitempty"`
+	Anchor           *string   `json:"anchor,omitempty"`
 	Slice            *string   `json:"slice,omitempty"`
 	DedupWindow      *string   `json:"dedupWindow,omitempty"`
 	RateLimit        *float64  `json:"rateLimit,omitempty"`
@@ -29,6 +30,7 @@ type Series struct {
 	GroupBy          []string `json:"groupBy,omitempty"`
 	UniqueField      string   `json:"uniqueField,omitempty"`
 	TimeShift        string   `json:"timeShift,omitempty"`
+	Anchor           string   `json:"anchor,omitempty"`
 	Slice            string   `json:"slice,omitempty"`
 	DedupWindow      string   `json:"dedupWindow,omitempty"`
 	RateLimit        float64  `json:"rateLimit,omitempty"`

@@ -169,7 +169,9 @@ func benchMonth(t *scope, o options) {
 	query := func(i int, granularity string) string {
 		return fmt.Sprintf("%s&granularity=%s&filter=customer:c%d", within, granularity, sampled(i).customer)
 	}
-	latencyRow("One customer's month, by hour", s.timeQuery(func(i int) string { return rollupsPath + query(i, "hour") }), 50*time.Millisecond)
+	latencyRow("One customer's month, by hour", s.timeQuery(func(i int) string { return rollupsPath + query(i, "hour") }), 0)
+	latencyRow("One customer's month, by day", s.timeQuery(func(i int) string { return rollupsPath + query(i, "day") }), 5*time.Millisecond)
+	latencyRow("One customer between two cut ends", s.timeQuery(func(i int) string { return fmt.Sprintf("%s&filter=customer:c%d", w.cutRange(i), sampled(i).customer) }), 20*time.Millisecond)
 	var samples []time.Duration
 	for i := range querySamples {
 		e := sampled(i)
@@ -180,7 +182,7 @@ func benchMonth(t *scope, o options) {
 		require.Equal(t, counts[e.customer], s.Rollups("s0", query(i, "day")).Total.Count)
 		time.Sleep(20 * time.Millisecond)
 	}
-	latencyRow("One customer's month, by day, straight after an event of theirs", samples, 5*time.Millisecond)
+	latencyRow("One customer's month by day, straight after an event of theirs", samples, 5*time.Millisecond)
 }
 
 // benchMillion has every group in each of two hours.

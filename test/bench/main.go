@@ -45,6 +45,7 @@ var parts = []part{
 	{"customers", "Many customers, until saved", benchCustomers},
 	{"month", "A month of many customers", benchMonth},
 	{"million", "A million groups", benchMillion},
+	{"ranges", "Exact ranges and undeclared fields", benchRanges},
 	{"crowd", "Beside slow exports and large queries", benchCrowd},
 	{"reads", "Reads, small and large", benchReads},
 	{"idle", "Idle series", benchIdle},

@@ -42,7 +42,11 @@ func percent(share float64) string { return fmt.Sprintf("%.0f%%", 100*share) }
 func latencyRow(what string, samples []time.Duration, limit time.Duration) {
 	slices.Sort(samples)
 	p50, p99 := samples[len(samples)/2], samples[len(samples)*99/100]
-	row(what, fmt.Sprintf("p50 %s, p99 %s (%d samples)", millis(p50), millis(p99), len(samples)), verdict("p99 under "+limit.String(), p99 < limit))
+	target := ""
+	if limit > 0 {
+		target = verdict("p99 under "+limit.String(), p99 < limit)
+	}
+	row(what, fmt.Sprintf("p50 %s, p99 %s (%d samples)", millis(p50), millis(p99), len(samples)), target)
 }
 
 // medianRun measures several times, on fresh servers, and gives the middle run.

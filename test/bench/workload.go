@@ -36,6 +36,8 @@ type shape struct {
 	// idPrefix starts each id, and fields are further members of each event,
 	// each after a comma.
 	idPrefix, fields string
+	// seed gives other ids.
+	seed uint64
 	// cents, if set, gives the next value in place of a random one.
 	cents func(*rand.Rand) int32
 	// encoding is that of the requests; nil is a JSON array.
@@ -72,7 +74,7 @@ type workload struct {
 // generate is the source of every system's events: UUID ids, two-decimal
 // values, timestamps that advance up to now, and 5% copies of earlier events.
 func generate(s shape, events int) workload {
-	r := rand.New(rand.NewPCG(1, 2))
+	r := rand.New(rand.NewPCG(1+s.seed, 2))
 	pickSeries := func() int { return r.IntN(s.series) }
 	if s.skewed {
 		zipf := rand.NewZipf(r, 1.2, 1, uint64(s.series-1))

@@ -25,6 +25,7 @@ type Definition struct {
 	UniqueField      string   `json:"uniqueField"`
 	TimeShift        string   `json:"timeShift"`
 	DedupWindow      string   `json:"dedupWindow"`
+	Anchor           string   `json:"anchor,omitempty"`
 	TransferFunction string   `json:"transferFunction"`
 	// Transform does in Go what TransferFunction says.
 	Transform func(value *big.Rat, fields map[string]any) *big.Rat `json:"-"`
@@ -44,6 +45,8 @@ type Bucket struct {
 	wire.Stats
 	// low and high bound a percentile, the one value that is not exact.
 	low, high *big.Rat
+	// Exactly is the value with exact=true.
+	Exactly *string
 }
 
 // Allows reports whether value is right for the bucket.
@@ -56,10 +59,16 @@ func (b Bucket) Allows(value string) bool {
 }
 
 // Label names the bucket that holds t. Hours, days and months are written as
-// in Redis; any other granularity than the six known ones is all of time.
+// in Redis; an unknown granularity is all of time.
 func (d Definition) Label(granularity string, t time.Time) string {
 	t = t.In(zone(d.Timezone))
+	if start, anchored := d.anchoredStart(granularity, t); anchored {
+		t = start
+	}
 	switch granularity {
+	case "minute", "5m", "15m":
+		length := map[string]int{"minute": 1, "5m": 5, "15m": 15}[granularity]
+		return fmt.Sprint(t.Format("2006-01-02T15-07:00 "), t.Minute()/length)
 	case "hour":
 		return t.Format("2006-01-02T15-07:00")
 	case "day":
@@ -94,6 +103,13 @@ type reading struct {
 
 // Fold computes the buckets of events, which are in the order of Ledger.Events.
 func (d Definition) Fold(events []client.Event, granularity string, groupBy []string) map[Key]Bucket {
+	return d.FoldBy(events, func(e client.Event, at time.Time) (Key, bool) {
+		return Key{d.Label(granularity, at), GroupOf(e, groupBy)}, true
+	})
+}
+
+// FoldBy is Fold for any buckets. keyOf gets each event with its shifted time, and may leave it out.
+func (d Definition) FoldBy(events []client.Event, keyOf func(e client.Event, at time.Time) (Key, bool)) map[Key]Bucket {
 	shift, _ := time.ParseDuration(d.TimeShift)
 	meters := map[string]*big.Rat{}
 	members := map[Key][]reading{}
@@ -107,11 +123,12 @@ func (d Definition) Fold(events []client.Event, granularity string, groupBy []st
 		}
 		if d.LogicType == "increase" {
 			// Each group is a meter of its own.
-			meter := groupOf(e, d.GroupBy)
+			meter := GroupOf(e, d.GroupBy)
 			r.rise, meters[meter] = rise(meters[meter], r.value), r.value
 		}
-		key := Key{d.Label(granularity, e.Timestamp.Add(shift)), groupOf(e, groupBy)}
-		members[key] = append(members[key], r)
+		if key, wanted := keyOf(e, e.Timestamp.Add(shift)); wanted {
+			members[key] = append(members[key], r)
+		}
 	}
 	buckets := map[Key]Bucket{}
 	for key, readings := range members {
@@ -120,7 +137,8 @@ func (d Definition) Fold(events []client.Event, granularity string, groupBy []st
 	return buckets
 }
 
-func groupOf(e client.Event, groupBy []string) string {
+// GroupOf is the GroupKey of an event.
+func GroupOf(e client.Event, groupBy []string) string {
 	group := wire.Group{}
 	for _, name := range groupBy {
 		group[name] = nil
@@ -192,6 +210,7 @@ func (d Definition) bucket(readings []reading) Bucket {
 		slices.SortFunc(values, (*big.Rat).Cmp)
 		low, high := values[int(rank)], values[int(math.Ceil(rank))]
 		b.low, b.high = new(big.Rat).Sub(low, onePercent(low)), new(big.Rat).Add(high, onePercent(high))
+		b.Exactly = new(Exact(values[(int(percent)*count+99)/100-1]))
 		b.Value = new("within 1% of " + Exact(low) + " to " + Exact(high))
 	case WeightedAverage:
 		weight := func(r reading) *big.Rat { return Number(fmt.Sprint(r.fields["weight"])) }

@@ -9,30 +9,43 @@ import (
 // Span is the instants from Start up to, but not including, End.
 type Span struct{ Start, End int64 }
 
+// Always spans every bucket, within the years that SQL's DATETIME holds.
+var Always = Span{Start: -30_000_000_000, End: 250_000_000_000}
+
 // Bucket returns the bucket that holds an instant. The buckets of a granularity
 // tile the time line; hours nest in days, and days in every longer period.
 //
 // A day begins when the clocks first reach its date, and does not end again if
 // they are then set back across midnight.
 func (z *Zone) Bucket(g Granularity, sec int64) Span {
-	if g == Hour {
-		return z.hour(sec)
+	switch g {
+	case Minute:
+		return z.clock(60, sec)
+	case FiveMinutes:
+		return z.clock(5*60, sec)
+	case FifteenMinutes:
+		return z.clock(15*60, sec)
+	case Hour:
+		return z.clock(hourSeconds, sec)
+	case All:
+		return Always
+	default:
 	}
-	start, end := g.period(sec + z.Offset(sec))
+	start, end := z.anchor.period(g, sec+z.Offset(sec))
 	span := Span{z.Reach(start), z.Reach(end)}
 	for sec >= span.End {
-		_, end = g.period(end)
+		_, end = z.anchor.period(g, end)
 		span = Span{span.End, z.Reach(end)}
 	}
 	return span
 }
 
-// hour cuts at each full hour on the clock and at each change of offset.
+// clock cuts at each multiple of a length on the clock, and at each change of offset.
 // Time.ZoneBounds would also cut where only a zone's abbreviation changes.
-func (z *Zone) hour(sec int64) Span {
+func (z *Zone) clock(length, sec int64) Span {
 	offset := z.Offset(sec)
-	start := floor(sec+offset, hourSeconds) - offset
-	span := Span{start, start + hourSeconds}
+	start := floor(sec+offset, length) - offset
+	span := Span{start, start + length}
 	if z.Offset(span.Start) != offset {
 		span.Start = firstWhere(span.Start, sec, func(at int64) bool { return z.Offset(at) == offset })
 	}
@@ -43,20 +56,21 @@ func (z *Zone) hour(sec int64) Span {
 }
 
 // Label names the bucket that begins at start: 2024-10-11T22+08:00, 2024-10-11,
-// 2024-10, 2024-Q4 or 2024. A week has the date of its Monday.
+// 2024-10, 2024-Q4 or 2024. A week has the date of its first day.
 func (z *Zone) Label(g Granularity, start int64) string {
 	t := time.Unix(start, 0).In(z.location)
 	_, offset := t.Zone()
-	switch g {
-	case Hour:
+	if g == Hour {
 		// RFC 3339 is several times quicker to write than any other layout.
 		text := t.AppendFormat(make([]byte, 0, 40), time.RFC3339)
 		return string(appendOffset(text[:bytes.IndexByte(text, ':')], offset))
-	case Day:
+	}
+	// Where the clocks skip its start, a period may begin on a later date than its own.
+	wall, _ := z.anchor.period(g, start+int64(offset))
+	t = time.Unix(wall, 0).UTC()
+	switch g {
+	case Day, Week:
 		return t.Format(time.DateOnly)
-	case Week:
-		monday, _ := Week.period(start + int64(offset))
-		return time.Unix(monday, 0).UTC().Format(time.DateOnly)
 	case Month:
 		return t.Format("2006-01")
 	case Quarter:

@@ -79,7 +79,7 @@ func TestBadNamesAreRefused(t *testing.T) {
 		_, err := calendar.Load(name)
 		assert.ErrorContains(t, err, "is not a time zone", name)
 	}
-	_, err := calendar.ParseGranularity("minute")
+	_, err := calendar.ParseGranularity("fortnight")
 	assert.ErrorContains(t, err, "use hour")
 }
 

@@ -18,9 +18,14 @@ const (
 	Week
 	Quarter
 	Year
+	Minute
+	FiveMinutes
+	FifteenMinutes
+	// All has one bucket, Always.
+	All
 )
 
-var granularityNames = []string{"hour", "day", "month", "week", "quarter", "year"}
+var granularityNames = []string{"hour", "day", "month", "week", "quarter", "year", "minute", "5m", "15m", "all"}
 
 func (g Granularity) String() string { return granularityNames[g] }
 
@@ -28,35 +33,23 @@ func (g Granularity) String() string { return granularityNames[g] }
 func ParseGranularity(name string) (Granularity, error) {
 	i := slices.Index(granularityNames, name)
 	if i < 0 {
-		return 0, fault.Field("granularity", "%.80q is unknown; use hour, day, week, month, quarter or year", name)
+		return 0, fault.Field("granularity", "%.80q is unknown; use minute, 5m, 15m, hour, day, week, month, quarter, year or all", name)
 	}
 	return Granularity(i), nil
 }
 
-// period returns the wall times at which the day or longer period around wall
-// begins and ends.
-func (g Granularity) period(wall int64) (start, end int64) {
+// Within returns the longest stored granularity whose buckets lie within g's, in one calendar.
+func (g Granularity) Within() (stored Granularity, found bool) {
 	switch g {
-	case Day:
-		start = floor(wall, daySeconds)
-		return start, start + daySeconds
+	case Hour, Day:
+		return g, true
 	case Week:
-		const firstMonday = 4 * daySeconds // 1970-01-05
-		start = floor(wall-firstMonday, 7*daySeconds) + firstMonday
-		return start, start + 7*daySeconds
-	case Month:
-		return monthsAround(wall, 1)
-	case Quarter:
-		return monthsAround(wall, 3)
+		return Day, true
+	case Minute, FiveMinutes, FifteenMinutes:
+		return Hour, false
 	default:
-		return monthsAround(wall, 12)
+		return Month, true
 	}
-}
-
-func monthsAround(wall int64, months time.Month) (start, end int64) {
-	year, month, _ := time.Unix(wall, 0).UTC().Date()
-	month -= (month - 1) % months
-	return midnight(year, month, 1), midnight(year, month+months, 1)
 }
 
 func midnight(year int, month time.Month, day int) int64 {

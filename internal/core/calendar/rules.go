@@ -46,7 +46,7 @@ func (r *Rules) Load(name string) (*Zone, error) {
 	if err != nil || !IsZoneName(name) {
 		return nil, fault.Field("timezone", "%.80q is not a time zone; use an IANA name such as UTC or Europe/Berlin", name)
 	}
-	zone, _ := r.zones.LoadOrStore(name, &Zone{location})
+	zone, _ := r.zones.LoadOrStore(name, &Zone{location: location})
 	return zone.(*Zone), nil
 }
 

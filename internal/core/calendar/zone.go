@@ -17,9 +17,10 @@ const (
 	daySeconds  = 24 * hourSeconds
 )
 
-// Zone is an IANA time zone. It is safe for concurrent use.
+// Zone is an IANA time zone, and where its periods start. It is safe for concurrent use.
 type Zone struct {
 	location *time.Location
+	anchor   Anchor
 }
 
 // Name returns the name that the zone was loaded by.

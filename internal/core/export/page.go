@@ -41,9 +41,12 @@ func (p *Page) Add(b wire.Bucket) error {
 }
 
 func appendBucket(buf []byte, b *wire.Bucket, fields []string) []byte {
-	buf = b.Start.AppendFormat(append(buf, `{"start":"`...), time.RFC3339)
-	buf = b.End.AppendFormat(append(buf, `","end":"`...), time.RFC3339)
+	buf = b.Start.AppendFormat(append(buf, `{"start":"`...), time.RFC3339Nano)
+	buf = b.End.AppendFormat(append(buf, `","end":"`...), time.RFC3339Nano)
 	buf = append(buf, '"')
+	if b.Partial {
+		buf = append(buf, `,"partial":true`...)
+	}
 	if len(b.Group) > 0 {
 		buf = appendGroup(append(buf, `,"group":{`...), b.Group, fields)
 	}

@@ -15,7 +15,7 @@ import (
 func TestAPageOfBucketsIsTheJSONOfItsWireType(t *testing.T) {
 	start := time.Date(2024, 10, 11, 22, 0, 0, 0, time.FixedZone("", 5*3600+45*60))
 	full := wire.Bucket{
-		Start: start, End: start.Add(time.Hour).UTC(), Other: true,
+		Start: start, End: start.Add(time.Hour).UTC(), Other: true, Partial: true,
 		Group: wire.Group{"region": new("<\"é\\\n"), `a"b`: nil},
 		Stats: wire.Stats{Value: new("-1.5"), Count: 2, Sum: "3", Min: new("4"), Max: new("5"), Avg: new("6"), First: new("7"), Last: new("8")},
 	}

@@ -40,7 +40,7 @@ func (w *RollupWriter) Write(b wire.Bucket) error {
 }
 
 func (w *RollupWriter) record(b *wire.Bucket) []string {
-	record := []string{b.Start.Format(time.RFC3339), b.End.Format(time.RFC3339)}
+	record := []string{b.Start.Format(time.RFC3339Nano), b.End.Format(time.RFC3339Nano)}
 	for _, name := range w.groupBy {
 		switch value := b.Group[name]; {
 		case b.Other:

@@ -1,9 +1,11 @@
 package export
 
 import (
+	"cmp"
 	"io"
 	"iter"
 	"strconv"
+	"time"
 
 	"github.com/rollupd/rollupd/sdk/wire"
 )
@@ -17,8 +19,9 @@ func Statement(w io.Writer, s wire.Statement, fields []string, lines iter.Seq2[w
 		header = append(header, Text(name))
 	}
 	out := newSink(w, "csv", append(header, "value", "count", "sum", "min", "max", "avg", "first", "last"))
+	period := cmp.Or(s.Period, s.From.Format(time.RFC3339Nano)+"/"+s.To.Format(time.RFC3339Nano))
 	write := func(row string, group wire.Group, stats wire.Stats) {
-		record := []string{row, Text(s.SignCode), s.Period, Text(s.Unit)}
+		record := []string{row, Text(s.SignCode), period, Text(s.Unit)}
 		for _, name := range fields {
 			cell := ""
 			if value := group[name]; value != nil {

@@ -38,6 +38,8 @@ type Shape struct {
 	GroupBy          []string      `json:"groupBy,omitempty"`
 	UniqueField      string        `json:"uniqueField,omitempty"`
 	TimeShift        time.Duration `json:"timeShift,omitempty"`
+	// Anchor is where its days and months start, as the user wrote it.
+	Anchor string `json:"anchor,omitempty"`
 	// Module is the SHA-256 of the plug-in, so that a later upload under the
 	// same name cannot change totals unasked.
 	Module string `json:"module,omitempty"`
@@ -133,6 +135,7 @@ func (d Definition) Patched(patch wire.SeriesPatch, defaults Definition) (Defini
 		{"logicType", patch.LogicType, &d.LogicType, defaults.LogicType, MaxNameBytes},
 		{"transferFunction", patch.TransferFunction, &d.TransferFunction, "", 0},
 		{"uniqueField", patch.UniqueField, &d.UniqueField, "", MaxNameBytes},
+		{"anchor", patch.Anchor, &d.Anchor, "", MaxNameBytes},
 	}
 	for _, text := range texts {
 		switch {
@@ -165,7 +168,7 @@ func (d Definition) Patched(patch wire.SeriesPatch, defaults Definition) (Defini
 		}
 	}
 	if patch.GroupBy != nil {
-		if err := checkGroupBy(*patch.GroupBy); err != nil {
+		if err := CheckFields("groupBy", *patch.GroupBy); err != nil {
 			return d, err
 		}
 		// Sorted, so that naming the same fields in another order is no change.
@@ -210,18 +213,19 @@ func FormatDuration(d time.Duration) string {
 	return text
 }
 
-func checkGroupBy(fields []string) error {
+// CheckFields checks a list of fields to group by, and blames a parameter.
+func CheckFields(parameter string, fields []string) error {
 	if len(fields) > MaxGroupFields {
-		return fault.Field("groupBy", "%d fields is more than the limit of %d", len(fields), MaxGroupFields)
+		return fault.Field(parameter, "%d fields is more than the limit of %d", len(fields), MaxGroupFields)
 	}
 	for i, field := range fields {
 		switch {
 		case field == "" || len(field) > MaxNameBytes:
-			return fault.Field("groupBy", "a field name has 1 to %d bytes, and %.40q has %d", MaxNameBytes, field, len(field))
+			return fault.Field(parameter, "a field name has 1 to %d bytes, and %.40q has %d", MaxNameBytes, field, len(field))
 		case strings.ContainsAny(field, ":,"):
-			return fault.Field("groupBy", "%q has a colon or a comma, which queries use as separators; list each field on its own", field)
+			return fault.Field(parameter, "%q has a colon or a comma, which queries use as separators; list each field on its own", field)
 		case slices.Contains(fields[:i], field):
-			return fault.Field("groupBy", "%q is named twice", field)
+			return fault.Field(parameter, "%q is named twice", field)
 		}
 	}
 	return nil

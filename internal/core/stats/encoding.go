@@ -118,7 +118,7 @@ func (l *Logic) decodeExtra(c *Cell, data []byte) (err error) {
 	case Product:
 		c.extra, err = decodeProduct(data)
 	case Percentile:
-		c.extra, err = decodeSketch(percents[l.LogicType], data)
+		c.extra, err = l.decodeSketch(data)
 	case Increase:
 		c.extra, err = decodeReadings(data)
 	case Plugin:

@@ -1,6 +1,8 @@
 package stats
 
 import (
+	"slices"
+
 	"github.com/rollupd/rollupd/internal/core/calendar"
 )
 
@@ -12,8 +14,7 @@ type Folder struct {
 
 	logic *Logic
 	spans spanCache
-	key   Key
-	cell  *Cell
+	index leafIndex
 }
 
 // Grain says what a leaf is.
@@ -51,21 +52,43 @@ func (f *Folder) Add(samples []*Sample) (failed map[*Sample]error, err error) {
 	if f.logic.Kind == Plugin {
 		return f.addWithPlugin(samples)
 	}
-	f.cell = nil
-	for _, s := range samples {
-		if key := f.Leaf(s); f.cell == nil || key != f.key {
-			f.key, f.cell = key, f.Leaves.At(key)
-		}
-		f.cell.add(s)
-		if f.Readings {
-			f.cell.keepReading(&s.Reading)
-		} else if f.logic.Kind >= Product {
-			if err := f.logic.addExtra(f.cell, s); err != nil {
-				return nil, err
+	var cells [leavesAtOnce]*Cell
+	for some := range slices.Chunk(samples, leavesAtOnce) {
+		f.find(some, cells[:len(some)])
+		for i, s := range some {
+			cells[i].add(s)
+			if f.Readings {
+				cells[i].keepReading(s)
+			} else if f.logic.Kind >= Product {
+				if err := f.logic.addExtra(cells[i], s); err != nil {
+					return nil, err
+				}
 			}
 		}
 	}
 	return nil, nil
+}
+
+func (f *Folder) find(samples []*Sample, cells []*Cell) {
+	if len(f.Leaves) > manyLeaves {
+		f.index.find(f, samples, cells)
+		return
+	}
+	var last Key
+	for i, s := range samples {
+		if key := f.Leaf(s); i == 0 || key != last {
+			last, cells[i] = key, f.Leaves.At(key)
+		} else {
+			cells[i] = cells[i-1]
+		}
+	}
+}
+
+// Clear removes the leaves.
+func (f *Folder) Clear() {
+	clear(f.Leaves)
+	clear(f.index.slots)
+	f.index.used = 0
 }
 
 func (l *Logic) addExtra(c *Cell, s *Sample) error {
@@ -78,7 +101,7 @@ func (l *Logic) addExtra(c *Cell, s *Sample) error {
 	case Product:
 		return c.multiply(s)
 	case Percentile:
-		return c.addToSketch(percents[l.LogicType], s.Value)
+		return c.addToSketch(l, s.Value)
 	default:
 	}
 	return nil

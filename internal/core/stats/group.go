@@ -36,8 +36,8 @@ func appendQuoted(dst, text []byte) []byte {
 	return dst
 }
 
-func (p *Sampler) group(e *event.Event) (string, error) {
-	key := p.scratch[:0]
+// AppendGroup appends the key of an event's group, in a logic that has groups.
+func (p *Sampler) AppendGroup(key []byte, e *event.Event) []byte {
 	for i, field := range p.logic.GroupBy {
 		key = append(key, p.logic.groupPrefixes[i]...)
 		if value, found := e.Field(field); found && value.Kind != event.NullField {
@@ -47,7 +47,12 @@ func (p *Sampler) group(e *event.Event) (string, error) {
 			key = append(key, "null"...)
 		}
 	}
-	key = append(key, '}')
+	return append(key, '}')
+}
+
+// Group returns that key.
+func (p *Sampler) Group(e *event.Event) (string, error) {
+	key := p.AppendGroup(p.scratch[:0], e)
 	p.scratch = key
 	if len(key) > MaxGroupBytes {
 		return "", fault.Field("groupBy", "the grouped fields take %d bytes, and the limit is %d", len(key), MaxGroupBytes)

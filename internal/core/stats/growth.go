@@ -47,14 +47,19 @@ func (l *Logic) AddGrowth(leaves Cells, group string, readings []Reading, undo b
 }
 
 // readings are those of one leaf, in no order.
-type readings struct{ list []Reading }
+type readings struct{ list []tagged }
 
-func (c *Cell) keepReading(r *Reading) {
+type tagged struct {
+	Reading
+	tag string
+}
+
+func (c *Cell) keepReading(s *Sample) {
 	if c.extra == nil {
 		c.extra = new(readings)
 	}
 	kept, _ := c.extra.(*readings)
-	kept.list = append(kept.list, r.Kept())
+	kept.list = append(kept.list, tagged{s.Kept(), s.Tag})
 }
 
 func (r *readings) clone() extra { return &readings{slices.Clone(r.list)} }
@@ -72,6 +77,7 @@ func (r *readings) encode() []byte {
 	var w packed.Writer
 	for i := range r.list {
 		r.list[i].Pack(&w)
+		w.Text(r.list[i].tag)
 	}
 	return w.Buf
 }
@@ -81,7 +87,7 @@ func decodeReadings(data []byte) (extra, error) {
 	for r.More() {
 		var reading Reading
 		reading.Unpack(r)
-		decoded.list = append(decoded.list, reading)
+		decoded.list = append(decoded.list, tagged{reading, r.Text()})
 	}
 	return decoded, r.Err()
 }
@@ -91,16 +97,56 @@ func (*readings) value(*Cell) (decimal.Decimal, bool) { return decimal.Decimal{}
 // Meters has the latest value of each group.
 type Meters map[string]decimal.Decimal
 
-// Grow turns a leaf's readings into its growth. A group's leaves must come in order of time.
-func (m Meters) Grow(group string, leaf *Cell) {
+// rises takes a leaf's readings out of it, and calls visit with each in order. A
+// group's leaves must come in order of time.
+func (m Meters) rises(group string, leaf *Cell, visit func(r *tagged, rise decimal.Decimal)) {
 	kept, _ := leaf.extra.(*readings)
-	SortReadings(kept.list)
+	slices.SortFunc(kept.list, func(a, b tagged) int { return a.Compare(&b.Reading) })
 	latest, found := m[group]
-	for _, r := range kept.list {
+	for i, r := range kept.list {
+		var rise decimal.Decimal
 		if found {
-			leaf.Growth = leaf.Growth.Add(step(latest, r.Value))
+			rise = step(latest, r.Value)
 		}
+		visit(&kept.list[i], rise)
 		latest, found = r.Value, true
 	}
-	m[group], leaf.extra = latest, nil
+	if m != nil {
+		m[group] = latest
+	}
+	leaf.extra = nil
+}
+
+// Grow turns a leaf's readings into its growth.
+func (m Meters) Grow(group string, leaf *Cell) {
+	m.rises(group, leaf, func(_ *tagged, rise decimal.Decimal) { leaf.Growth = leaf.Growth.Add(rise) })
+}
+
+// Split calls visit with each reading of a leaf that has a tag, as a cell of its own.
+// Nil Meters know no earlier reading, so the rise to the leaf's first is what the others
+// leave of its Growth.
+func (m Meters) Split(group string, leaf *Cell, visit func(tag string, reading *Cell) error) (err error) {
+	var cell Cell
+	pass := func(r *tagged, rise decimal.Decimal) {
+		if r.tag != "" && err == nil {
+			cell.Reset()
+			cell.add(&Sample{Reading: r.Reading, HasValue: true})
+			cell.Growth = rise
+			err = visit(r.tag, &cell)
+		}
+	}
+	var first *tagged
+	rest := leaf.Growth
+	m.rises(group, leaf, func(r *tagged, rise decimal.Decimal) {
+		if m == nil && first == nil {
+			first = r
+			return
+		}
+		rest = rest.Sub(rise)
+		pass(r, rise)
+	})
+	if first != nil {
+		pass(first, rest)
+	}
+	return err
 }

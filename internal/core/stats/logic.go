@@ -73,6 +73,8 @@ type Logic struct {
 	// ShapeKey is the shape's Key, kept because reads compare it.
 	ShapeKey series.ShapeKey
 
+	// exact means that a percentile keeps its values.
+	exact      bool
 	transfer   *transform.Program
 	aggregator Aggregator
 	// groupPrefixes hold the JSON before each grouped value: `{"a":`, `,"b":`.
@@ -89,6 +91,14 @@ func Compile(shape series.Shape, rules *calendar.Rules, aggregator Aggregator) (
 	if l.Zone, err = rules.Load(shape.Timezone); err != nil {
 		return nil, fault.AsField("timezone", err)
 	}
+	anchor, err := calendar.ParseAnchor(shape.Anchor)
+	if err == nil && !anchor.OnHour() {
+		err = fault.Field("anchor", "%q is inside an hour; a series' anchor is on a whole one, and a query's may be anywhere", shape.Anchor)
+	}
+	if err != nil {
+		return nil, err
+	}
+	l.Zone = l.Zone.Anchored(anchor)
 	if shape.TransferFunction != "" {
 		if l.transfer, err = transform.Compile(shape.TransferFunction); err != nil {
 			return nil, fault.AsField("transferFunction", err)
@@ -96,6 +106,17 @@ func Compile(shape series.Shape, rules *calendar.Rules, aggregator Aggregator) (
 	}
 	return l, nil
 }
+
+// Recut returns the logic with other groups and another calendar, and perhaps with
+// exact percentiles. Its cells merge with l's, but for those.
+func (l *Logic) Recut(groupBy []string, zone *calendar.Zone, exact bool) *Logic {
+	recut := *l
+	recut.GroupBy, recut.groupPrefixes, recut.Zone, recut.exact = groupBy, groupPrefixes(groupBy), zone, exact
+	return &recut
+}
+
+// Estimates says whether its values are estimates.
+func (l *Logic) Estimates() bool { return l.Kind == Percentile && !l.exact }
 
 // Grouped says whether the series has groups.
 func (l *Logic) Grouped() bool { return len(l.GroupBy) > 0 }

@@ -1,12 +1,17 @@
 package stats
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
+	"math"
+	"slices"
 
 	"github.com/DataDog/sketches-go/ddsketch"
 	"github.com/DataDog/sketches-go/ddsketch/mapping"
 	"github.com/DataDog/sketches-go/ddsketch/store"
 
+	"github.com/rollupd/rollupd/internal/base/packed"
 	"github.com/rollupd/rollupd/internal/core/decimal"
 )
 
@@ -22,17 +27,23 @@ var sketchMapping, _ = mapping.NewLogarithmicMapping(sketchAccuracy)
 type sketch struct {
 	*ddsketch.DDSketch
 	percent int64
+	// values has every value, packed, if the percentile is to be exact.
+	exact  bool
+	values []byte
 }
 
-func newSketch(percent int64) *sketch {
-	return &sketch{ddsketch.NewDDSketchFromStoreProvider(sketchMapping, store.BufferedPaginatedStoreConstructor), percent}
+func (l *Logic) newSketch() *sketch {
+	return &sketch{DDSketch: ddsketch.NewDDSketchFromStoreProvider(sketchMapping, store.BufferedPaginatedStoreConstructor), percent: percents[l.LogicType], exact: l.exact}
 }
 
-func (c *Cell) addToSketch(percent int64, value decimal.Decimal) error {
+func (c *Cell) addToSketch(l *Logic, value decimal.Decimal) error {
 	s, ok := c.extra.(*sketch)
 	if !ok {
-		s = newSketch(percent)
+		s = l.newSketch()
 		c.extra = s
+	}
+	if s.exact {
+		s.values = value.AppendPacked(s.values)
 	}
 	if err := s.Add(value.Float64()); err != nil {
 		return fmt.Errorf("add %s to a percentile: %w", value, err)
@@ -40,25 +51,32 @@ func (c *Cell) addToSketch(percent int64, value decimal.Decimal) error {
 	return nil
 }
 
-func (s *sketch) clone() extra { return &sketch{s.Copy(), s.percent} }
+func (s *sketch) clone() extra { return &sketch{s.Copy(), s.percent, s.exact, slices.Clone(s.values)} }
 
 func (s *sketch) merge(other extra) error {
 	more, ok := other.(*sketch)
-	if !ok {
+	if !ok || more.exact != s.exact {
 		return errMixedState
 	}
+	s.values = append(s.values, more.values...)
 	return s.MergeWith(more.DDSketch)
 }
 
 func (s *sketch) encode() []byte {
-	var data []byte
-	s.Encode(&data, true)
-	return data
+	var w packed.Writer
+	if s.exact {
+		w.Bytes(s.values)
+	}
+	s.Encode(&w.Buf, true)
+	return w.Buf
 }
 
-func decodeSketch(percent int64, data []byte) (extra, error) {
-	s := newSketch(percent)
-	return s, s.DecodeAndMergeWith(data)
+func (l *Logic) decodeSketch(data []byte) (extra, error) {
+	s, r := l.newSketch(), packed.NewReader(data)
+	if s.exact {
+		s.values = slices.Clone(r.Bytes())
+	}
+	return s, cmp.Or(r.Err(), s.DecodeAndMergeWith(r.Rest()))
 }
 
 // value gives the nearest-rank percentile: the least value that the given
@@ -81,6 +99,9 @@ func (s *sketch) value(c *Cell) (decimal.Decimal, bool) {
 	case place >= below+zeros:
 		estimate = s.Value(s.GetPositiveValueStore().KeyAtRank(place - below - zeros))
 	}
+	if s.exact {
+		return s.valueAt(rank, estimate), true
+	}
 	value := decimal.FromFloat(estimate, sketchDigits)
 	switch {
 	case value.Cmp(c.Min) < 0:
@@ -89,4 +110,26 @@ func (s *sketch) value(c *Cell) (decimal.Decimal, bool) {
 		return c.Max, true
 	}
 	return value, true
+}
+
+// valueAt returns the value that has so many before it. The sketch has narrowed that
+// down, so only the distinct values near its estimate are held and sorted.
+func (s *sketch) valueAt(rank int64, estimate float64) decimal.Decimal {
+	margin, near := 2*sketchAccuracy*math.Abs(estimate), map[decimal.Decimal]int64{}
+	for r := packed.NewReader(s.values); r.More(); {
+		value := decimal.Unpack(r)
+		if f := value.Float64(); f < estimate-margin {
+			rank--
+		} else if f <= estimate+margin {
+			near[value]++
+		}
+	}
+	var value decimal.Decimal
+	for _, value = range slices.SortedFunc(maps.Keys(near), decimal.Decimal.Cmp) {
+		rank -= near[value]
+		if rank < 0 {
+			break
+		}
+	}
+	return value
 }

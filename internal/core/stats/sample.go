@@ -16,7 +16,9 @@ type Sample struct {
 	HasValue bool
 	Event    *event.Event
 	Group    string
-	member   Member
+	// Tag stays with a meter's reading, for Meters.Split.
+	Tag    string
+	member Member
 }
 
 func (s *Sample) divides() bool { return string(s.Event.Logic) == "divide" }
@@ -91,7 +93,7 @@ func (p *Sampler) Sample(e *event.Event, s *Sample) error {
 		}
 	}
 	if l.Grouped() {
-		s.Group, err = p.group(e)
+		s.Group, err = p.Group(e)
 	}
 	return err
 }

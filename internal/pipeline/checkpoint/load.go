@@ -64,7 +64,7 @@ func (l *load) send(ctx context.Context) error {
 func (l *load) buckets(ctx context.Context) error {
 	expired := l.now.Add(-l.retention.Buckets).Unix()
 	for _, g := range stats.Stored {
-		err := l.totals.Of(nil).Inspect(ctx, g, sqlstore.Always, func(p totals.Part) error {
+		err := l.totals.Of(nil).Inspect(ctx, g, calendar.Always, func(p totals.Part) error {
 			if p.Unpublished {
 				p.ChangedAt = l.now.Unix()
 			}
@@ -93,7 +93,7 @@ func (l *load) groups(ctx context.Context) error {
 		return nil
 	}
 	seen := map[xxh3.Uint128]struct{}{}
-	err := share.Each(ctx, calendar.Month, sqlstore.Always, func(p totals.Part) error {
+	err := share.Each(ctx, calendar.Month, calendar.Always, func(p totals.Part) error {
 		before := len(seen)
 		seen[xxh3.HashString128(p.Group)] = struct{}{}
 		if meter {

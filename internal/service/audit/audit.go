@@ -69,8 +69,7 @@ func (a *Auditor) Run(ctx context.Context, r wire.ReconcileRequest) (wire.Reconc
 // groups it takes only their months, which are the statement's lines.
 func (a *Auditor) AuditMonth(ctx context.Context, signCode, period string) (wire.Reconciliation, error) {
 	return a.run(ctx, wire.Reconciliation{Trigger: forStatement, SignCode: signCode}, nil, func(_ *sqlstore.Series, logic *stats.Logic) (calendar.Span, error) {
-		span, err := query.Months(period, "", logic.Zone)
-		return logic.Zone.Bucket(calendar.Month, span.Start), err
+		return query.MonthNamed(period, logic.Zone)
 	})
 }
 
@@ -81,7 +80,7 @@ func (a *Auditor) Scheduled(ctx context.Context) (wire.Reconciliation, error) {
 	inRotation := func(row *sqlstore.Series) bool { return (xxh3.HashString(row.SignCode)+today)%rotationDays == 0 }
 	wanted := func(row *sqlstore.Series) bool { return row.ChangedFrom.Valid || inRotation(row) }
 	return a.run(ctx, wire.Reconciliation{Trigger: "schedule"}, wanted, func(row *sqlstore.Series, logic *stats.Logic) (calendar.Span, error) {
-		span := sqlstore.Always
+		span := calendar.Always
 		if row.ChangedFrom.Valid && !inRotation(row) {
 			span.Start = logic.Zone.Bucket(calendar.Month, row.ChangedFrom.Int64).Start
 		}

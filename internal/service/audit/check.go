@@ -138,11 +138,11 @@ func fold(ctx context.Context, tx *sqldb.Tx, row *sqlstore.Series, f ledger.Fold
 	if err := l.Check(ctx, row.Tally.Postings); err != nil {
 		return 0, err
 	}
-	folded, err := l.Fold(ctx, f)
-	if err == nil && f.Span == sqlstore.Always && folded.Events != row.Tally.Counted {
-		err = fmt.Errorf("%w: it has %d counted events, and should have %d", ledger.ErrDamaged, folded.Events, row.Tally.Counted)
+	events, err := l.Fold(ctx, f)
+	if err == nil && f.Span == calendar.Always && events != row.Tally.Counted {
+		err = fmt.Errorf("%w: it has %d counted events, and should have %d", ledger.ErrDamaged, events, row.Tally.Counted)
 	}
-	return folded.Events, err
+	return events, err
 }
 
 func (c *check) compareSQL(ctx context.Context, tx *sqldb.Tx) (err error) {
@@ -216,7 +216,7 @@ func (c *check) repairSQL(ctx context.Context, tx *sqldb.Tx) error {
 		return err
 	}
 	maps.Copy(buckets, c.wrong)
-	span := calendar.Span{Start: sqlstore.Always.End, End: sqlstore.Always.Start}
+	span := calendar.Span{Start: calendar.Always.End, End: calendar.Always.Start}
 	for key := range buckets {
 		month := c.logic.Zone.Bucket(calendar.Month, key.Start)
 		span = calendar.Span{Start: min(span.Start, month.Start), End: max(span.End, month.End)}

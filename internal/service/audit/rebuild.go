@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/rollupd/rollupd/internal/base/fault"
+	"github.com/rollupd/rollupd/internal/core/calendar"
 	"github.com/rollupd/rollupd/internal/core/series"
 	"github.com/rollupd/rollupd/internal/core/stats"
 	"github.com/rollupd/rollupd/internal/store/ledger"
@@ -95,7 +96,7 @@ func rulesMove(ctx context.Context, tx *sqldb.Tx, signCode string, logic *stats.
 	// The labels say nothing of the offset at a shifted event's own time.
 	moves := logic.TimeShift != 0
 	for _, g := range stats.Stored {
-		rows := sqlstore.Range{SignCode: signCode, Granularity: g, Span: sqlstore.Always, Public: true}
+		rows := sqlstore.Range{SignCode: signCode, Granularity: g, Span: calendar.Always, Public: true}
 		err := rows.Each(ctx, tx, func(row *sqlstore.Row) error {
 			moves = moves || row.Public.Label != logic.Label(row.Key) || row.Start != logic.Span(row.Key).Start
 			return nil
@@ -126,7 +127,7 @@ func refold(ctx context.Context, tx *sqldb.Tx, row *sqlstore.Series, logic *stat
 	}
 	writer := totals.In(tx, row, logic, nil).NewWriter()
 	row.NoteChange(logic.Shifted(row.Tally.First).Sec)
-	_, err := fold(ctx, tx, row, ledger.Fold{Logic: logic, Span: sqlstore.Always, Progress: progress, Emit: func(key stats.Key, cell *stats.Cell) error {
+	_, err := fold(ctx, tx, row, ledger.Fold{Logic: logic, Span: calendar.Always, Progress: progress, Emit: func(key stats.Key, cell *stats.Cell) error {
 		return cmp.Or(logic.CheckRange(key, cell), writer.Add(ctx, key, cell))
 	}})
 	if err != nil {

@@ -3,12 +3,11 @@ package audit
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"iter"
 	"strconv"
 	"strings"
 
+	"github.com/rollupd/rollupd/internal/base/pull"
 	"github.com/rollupd/rollupd/internal/core/stats"
 	"github.com/rollupd/rollupd/internal/store/sql/sqldb"
 	"github.com/rollupd/rollupd/internal/store/sql/sqlstore"
@@ -27,59 +26,34 @@ type difference struct {
 type comparison struct {
 	totals  *totals.View
 	logic   *stats.Logic
-	stored  cursor[totals.Part]
-	public  cursor[*sqlstore.Row]
+	stored  pull.Cursor[totals.Part]
+	public  pull.Cursor[*sqlstore.Row]
 	differs func(difference) error
 }
 
-// cursor turns a walk into something to pull from.
-type cursor[T any] struct {
-	item T
-	more bool
-	err  error
-	next func() (T, bool)
-	stop func()
-}
-
-var errStopped = errors.New("the walk is not needed any more")
-
-func (c *cursor[T]) start(walk func(visit func(T) error) error) {
-	c.next, c.stop = iter.Pull(func(yield func(T) bool) {
-		c.err = walk(func(item T) error {
-			if !yield(item) {
-				return errStopped
-			}
-			return nil
-		})
-	})
-	c.advance()
-}
-
-func (c *cursor[T]) advance() { c.item, c.more = c.next() }
-
 func newComparison(ctx context.Context, tx *sqldb.Tx, view *totals.View, share *totals.Share, logic *stats.Logic, rows sqlstore.Range, differs func(difference) error) *comparison {
 	c := &comparison{totals: view, logic: logic, differs: differs}
-	c.stored.start(func(visit func(totals.Part) error) error {
+	c.stored.Start(func(visit func(totals.Part) error) error {
 		return share.Inspect(ctx, rows.Granularity, rows.Span, visit)
 	})
-	c.public.start(func(visit func(*sqlstore.Row) error) error { return rows.Each(ctx, tx, visit) })
+	c.public.Start(func(visit func(*sqlstore.Row) error) error { return rows.Each(ctx, tx, visit) })
 	return c
 }
 
 func (c *comparison) close() {
-	c.stored.stop()
-	c.public.stop()
+	c.stored.Stop()
+	c.public.Stop()
 }
 
 // expect takes the fold's next cell. An empty one with a key past all others ends the comparison.
 func (c *comparison) expect(ctx context.Context, key stats.Key, expected *stats.Cell) error {
 	for {
 		least := key
-		if c.stored.more && c.stored.item.Compare(least) < 0 {
-			least = c.stored.item.Key
+		if c.stored.More && c.stored.Item.Compare(least) < 0 {
+			least = c.stored.Item.Key
 		}
-		if c.public.more && c.public.item.Compare(least) < 0 {
-			least = c.public.item.Key
+		if c.public.More && c.public.Item.Compare(least) < 0 {
+			least = c.public.Item.Key
 		}
 		if least == key {
 			return c.compare(ctx, key, expected)
@@ -91,18 +65,18 @@ func (c *comparison) expect(ctx context.Context, key stats.Key, expected *stats.
 }
 
 func (c *comparison) compare(ctx context.Context, key stats.Key, expected *stats.Cell) (err error) {
-	if err := cmp.Or(c.stored.err, c.public.err); err != nil {
+	if err := cmp.Or(c.stored.Err, c.public.Err); err != nil {
 		return err
 	}
 	var stored totals.Part
 	var public *sqlstore.Row
-	if c.stored.more && c.stored.item.Key == key {
-		stored = c.stored.item
-		defer c.stored.advance()
+	if c.stored.More && c.stored.Item.Key == key {
+		stored = c.stored.Item
+		defer c.stored.Advance()
 	}
-	if c.public.more && c.public.item.Key == key {
-		public = c.public.item
-		defer c.public.advance()
+	if c.public.More && c.public.Item.Key == key {
+		public = c.public.Item
+		defer c.public.Advance()
 	}
 	d := difference{key: key, expected: expected, kind: "changed"}
 	held := stored.Cell != nil && stored.Cell.Count > 0

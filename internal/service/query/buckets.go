@@ -1,192 +1,194 @@
 package query
 
 import (
-	"cmp"
 	"context"
 	"errors"
+	"math"
 	"slices"
-	"time"
 
-	"github.com/rollupd/rollupd/internal/base/fault"
+	"github.com/rollupd/rollupd/internal/base/pull"
 	"github.com/rollupd/rollupd/internal/base/scratch"
 	"github.com/rollupd/rollupd/internal/core/calendar"
 	"github.com/rollupd/rollupd/internal/core/stats"
-	"github.com/rollupd/rollupd/internal/store/sql/sqlstore"
 	"github.com/rollupd/rollupd/internal/store/sums"
 	"github.com/rollupd/rollupd/internal/store/totals"
-	"github.com/rollupd/rollupd/sdk/wire"
 )
 
-// emitter takes a bucket of the reply, and the key that orders it among those
-// with the same start.
-type emitter func(bucket wire.Bucket, key string) error
+// emitter takes one group's cell in a bucket of the reply, which the range may cut. They
+// come in order, and a cell is valid only during the call. It may return errPageFull.
+type emitter func(bucket calendar.Span, group string, cell *stats.Cell) error
 
-// assembly turns stored buckets into the buckets of one reply.
+var errPageFull = errors.New("the page is full")
+
+// assembly is the one reader. It makes a reply's buckets of stored ones and of the ledger's fold.
 type assembly struct {
 	*plan
-	from       source
-	scratch    scratch.Dir
-	emit       emitter
+	covering
+	source source
+	// folded is nil where the stored buckets are enough.
+	folded  *sums.Sums
+	scratch scratch.Dir
+	emit    emitter
+
 	projection *stats.Projection
+	total      sum
 	// shown has the groups of the reply in order, where the whole range decides them.
 	shown []string
-
 	// bucket is the one in hand, and unfilled the shown groups that it has not had yet.
-	bucket     calendar.Span
-	start, end time.Time
-	unfilled   []string
+	bucket   calendar.Span
+	unfilled []string
 	// next is where the next bucket starts, for fill.
 	next int64
 }
 
-func (p *plan) answer(ctx context.Context, signCode string, from source, dir scratch.Dir, emit emitter) (wire.Rollups, error) {
-	reply := wire.Rollups{SignCode: signCode, Granularity: p.granularity.String(), Timezone: p.zone.Name(), LogicType: p.logic.LogicType}
-	a := &assembly{plan: p, from: from, scratch: dir, emit: emit, projection: p.logic.Project(p.groupBy)}
-	if err := a.checkEnds(); err != nil {
-		return reply, err
+// answer runs a plan on a snapshot. It returns the total, and the events that a foreign logic left out.
+func (p *plan) answer(ctx context.Context, v *snapshot, mostFolded int, emit emitter) (total *stats.Cell, leftOut int64, err error) {
+	a := &assembly{plan: p, scratch: v.tx.Scratch(), emit: emit}
+	if a.source, err = newStored(ctx, v, p); err != nil {
+		return nil, 0, err
 	}
-	total, err := a.survey(ctx)
-	if err != nil {
-		return reply, err
+	if a.covering, err = p.cover(ctx, a.source); err != nil {
+		return nil, 0, err
 	}
-	reply.Total = p.logic.Report(total)
-	if err := a.buckets(ctx); err != nil && !errors.Is(err, errPageFull) {
-		return reply, err
+	if len(a.toFold) > 0 {
+		f := p.newFolding(v, a.toFold)
+		defer f.close()
+		if err := f.run(ctx, v, mostFolded); err != nil {
+			return nil, 0, err
+		}
+		a.folded, leftOut = f.out, f.leftOut
 	}
-	return reply, nil
+	return &a.total.cell, leftOut, a.run(ctx)
 }
 
-// checkEnds refuses a zone that does not fit the stored hours at the ends of the
-// range, or now for an open one, whether or not there are events.
-func (a *assembly) checkEnds() error {
-	probes := slices.DeleteFunc([]int64{a.span.Start, a.span.End}, func(sec int64) bool { return sec == sqlstore.Always.Start || sec == sqlstore.Always.End })
-	if len(probes) == 0 {
-		probes = []int64{time.Now().Unix()}
+func (a *assembly) run(ctx context.Context) error {
+	if a.unstored == "" {
+		a.projection = a.logic.Project(a.groupBy)
 	}
-	for _, sec := range probes {
-		if err := a.checkFit(a.zone.Bucket(a.granularity, sec).Start); err != nil {
+	picks := len(a.groupBy) > 0 && (a.top > 0 || a.fill)
+	if len(a.groupBy) == 0 {
+		a.shown = []string{""}
+	}
+	// The total needs a pass of its own only where that is a much shorter one.
+	_, oneHash := a.source.(cached)
+	if !picks && (oneHash || a.folded != nil || len(a.groupBy) == 0 && a.logic.Kind != stats.Unique) {
+		return a.buckets(ctx, true)
+	}
+	if err := a.survey(ctx, picks); err != nil {
+		return err
+	}
+	return a.buckets(ctx, false)
+}
+
+// each visits the parts of some pieces and of the fold, in order of the reply's buckets,
+// each with its group in the reply.
+func (a *assembly) each(ctx context.Context, pieces []piece, grouped bool, visit func(group string, p totals.Part) error) error {
+	var folded pull.Cursor[totals.Part]
+	defer folded.Stop()
+	if a.folded != nil {
+		folded.Start(func(visit func(totals.Part) error) error {
+			return a.folded.Each(func(key stats.Key, cell *stats.Cell) error { return visit(totals.Part{Key: key, Cell: cell}) })
+		})
+	}
+	catchUp := func(upto int64) error {
+		for ; folded.More && folded.Item.Start <= upto; folded.Advance() {
+			if err := visit(folded.Item.Group, folded.Item); err != nil {
+				return err
+			}
+		}
+		return folded.Err
+	}
+	for _, piece := range pieces {
+		err := a.source.each(ctx, piece.granularity, piece.span, grouped, func(p totals.Part) error {
+			if a.folded != nil && piece.granularity == calendar.Hour && a.toFold.Has(p.Start) {
+				return nil
+			}
+			if err := catchUp(p.Start); err != nil {
+				return err
+			}
+			if !grouped {
+				return visit("", p)
+			}
+			return visit(a.projection.Of(p.Group), p)
+		})
+		if err != nil {
 			return err
 		}
 	}
-	return nil
+	return catchUp(math.MaxInt64)
 }
 
-func (a *assembly) checkFit(edge int64) error {
-	if a.zone == a.logic.Zone || a.logic.Zone.Bucket(calendar.Hour, edge).Start == edge {
-		return nil
-	}
-	return fault.Field("timezone", "a bucket of %s starts at %s, inside an hour of the series' zone, %s, and hours cannot be split; rebuild the series in that zone",
-		a.zone.Name(), a.zone.Time(edge, 0).Format(time.RFC3339), a.logic.Timezone)
-}
-
-// piece is the stored buckets of one granularity in a span.
-type piece struct {
-	granularity calendar.Granularity
-	span        calendar.Span
-}
-
-// cover returns a span as the fewest stored buckets: whole months, and the days and
-// hours at its edges.
-func (a *assembly) cover(g calendar.Granularity, span calendar.Span) []piece {
-	if span.Start >= span.End {
-		return nil
-	}
-	if _, oneHash := a.from.(cached); oneHash || g == a.stored {
-		return []piece{{a.stored, span}}
-	}
-	inner := span
-	if span.Start > sqlstore.Always.Start {
-		inner.Start = a.logic.Zone.Bucket(g, span.Start-1).End
-	}
-	if span.End < sqlstore.Always.End {
-		inner.End = a.logic.Zone.Bucket(g, span.End).Start
-	}
-	if inner.Start >= inner.End {
-		return a.cover(g-1, span)
-	}
-	return slices.Concat(a.cover(g-1, calendar.Span{Start: span.Start, End: inner.Start}), []piece{{g, inner}}, a.cover(g-1, calendar.Span{Start: inner.End, End: span.End}))
-}
-
-func (a *assembly) eachIn(ctx context.Context, pieces []piece, grouped bool, visit func(totals.Part) error) error {
-	for _, p := range pieces {
-		if err := a.from.each(ctx, p.granularity, p.span, grouped, visit); err != nil {
-			return err
-		}
-	}
-	return nil
+// isOneBucket says whether some pieces and the fold are one stored bucket.
+func (a *assembly) isOneBucket(pieces []piece) bool {
+	return a.folded == nil && len(pieces) == 1 && a.logic.Zone.Bucket(pieces[0].granularity, pieces[0].span.Start) == pieces[0].span
 }
 
 // newGrouping returns a grouping, for parts of one stored bucket or of several.
 func (a *assembly) newGrouping(oneBucket bool, pass func(string, *stats.Cell) error) *grouping {
-	g := &grouping{from: a.from, pass: pass}
-	if len(a.groupBy) > 0 && (!oneBucket || !a.projection.KeepsOrder()) {
-		g.unordered = sums.New(a.logic, stats.Grain{}, a.scratch)
-	} else {
+	g := &grouping{from: a.source, pass: pass}
+	switch {
+	case oneBucket && a.projection == nil:
+		g.alone = true // they are the fold's
+	case len(a.groupBy) > 0 && (!oneBucket || !a.projection.KeepsOrder()):
+		g.unordered = sums.New(a.replies, stats.Grain{}, a.scratch)
+	default:
 		g.alone = oneBucket && (!a.needsGroups() || len(a.groupBy) == len(a.logic.GroupBy))
 	}
 	return g
 }
 
-// survey returns the total of the whole range, and picks the groups to show
-// where that depends on the whole range.
-func (a *assembly) survey(ctx context.Context) (*stats.Cell, error) {
-	var total sum
-	pieces, picks := a.cover(calendar.Month, a.span), len(a.groupBy) > 0 && (a.top > 0 || a.fill)
-	if a.filter.Free() {
-		err := a.eachIn(ctx, pieces, false, func(p totals.Part) error { return total.add(ctx, a.from, p) })
-		if err != nil || !picks {
-			return &total.cell, err
+// survey adds up the whole range, and picks the groups to show if that depends on it.
+func (a *assembly) survey(ctx context.Context, picks bool) error {
+	pieces := a.pieces
+	if a.folded == nil && len(pieces) > 0 {
+		// Any hour that an end cuts has no events, or it would have been folded.
+		pieces = a.coarsest(calendar.Month, a.span)
+	}
+	addUp := func(_ string, p totals.Part) error { return a.total.add(ctx, a.source, p) }
+	if len(a.condition) == 0 {
+		if err := a.each(ctx, pieces, false, addUp); err != nil || !picks {
+			return err
 		}
 	}
 	ranks := ranking{places: a.top}
-	oneBucket := len(pieces) == 1 && a.logic.Zone.Bucket(pieces[0].granularity, a.span.Start) == a.span
-	sizes := a.newGrouping(oneBucket, func(group string, cell *stats.Cell) error {
+	sizes := a.newGrouping(a.isOneBucket(pieces) || a.projection == nil && a.granularity == calendar.All, func(group string, cell *stats.Cell) error {
 		ranks.add(a.logic, group, cell)
 		return nil
 	})
 	defer sizes.close()
-	err := a.eachIn(ctx, pieces, true, func(p totals.Part) (err error) {
-		if !a.filter.Free() {
-			err = total.add(ctx, a.from, p)
+	err := a.each(ctx, pieces, true, func(group string, p totals.Part) (err error) {
+		if len(a.condition) > 0 {
+			err = addUp(group, p)
 		}
 		if picks && err == nil {
-			err = sizes.add(ctx, a.projection.Of(p.Group), p)
+			err = sizes.add(ctx, group, p)
 		}
 		return err
 	})
-	if err == nil {
+	if err == nil && picks {
 		err = sizes.drain()
+		a.shown = ranks.shown()
 	}
-	a.shown = ranks.shown()
-	return &total.cell, err
+	return err
 }
 
-func (a *assembly) buckets(ctx context.Context) error {
-	span := a.span
-	span.Start = max(span.Start, a.after.time.Sec)
-	a.next, a.bucket = span.Start, calendar.Span{End: sqlstore.Always.Start}
-	if len(a.groupBy) == 0 {
-		a.shown = []string{""}
+// buckets emits a page. With addUp it goes over the whole range, for the total.
+func (a *assembly) buckets(ctx context.Context, addUp bool) error {
+	pieces := slices.Clone(a.pieces)
+	for i := 0; i < len(pieces) && !addUp; i++ {
+		pieces[i].span.Start = max(pieces[i].span.Start, a.after.time.Sec)
 	}
+	a.next, a.bucket = max(a.from.Sec, a.after.time.Sec), calendar.Span{End: math.MinInt64}
 	hasOther := slices.Contains(a.shown, otherKey)
-	groups := a.newGrouping(a.granularity == a.stored && a.zone == a.logic.Zone && !hasOther, a.write)
+	oneEach := a.native && a.granularity == a.stored || a.isOneBucket(a.pieces) || a.projection == nil
+	groups := a.newGrouping(oneEach && !hasOther, a.write)
 	defer groups.close()
-	endBucket := func() error {
-		if err := groups.drain(); err != nil {
-			return err
-		}
-		return a.fillGroups(len(a.unfilled))
-	}
-	err := a.from.each(ctx, a.stored, span, a.needsGroups(), func(p totals.Part) error {
+	place := func(group string, p totals.Part) error {
 		if p.Start >= a.bucket.End {
-			if err := endBucket(); err != nil {
-				return err
-			}
-			if err := a.open(p.Start); err != nil {
+			if err := a.open(groups, a.zone.Bucket(a.granularity, p.Start)); err != nil {
 				return err
 			}
 		}
-		group := a.projection.Of(p.Group)
 		if hasOther {
 			if _, shown := slices.BinarySearch(a.shown, group); !shown {
 				group = otherKey
@@ -196,25 +198,44 @@ func (a *assembly) buckets(ctx context.Context) error {
 			return nil
 		}
 		return groups.add(ctx, group, p)
-	})
-	if err == nil {
-		err = endBucket()
 	}
-	if err != nil || span.End == sqlstore.Always.End {
+	var full error
+	err := a.each(ctx, pieces, a.needsGroups(), func(group string, p totals.Part) (err error) {
+		if full == nil {
+			err = place(group, p)
+		}
+		if addUp && errors.Is(err, errPageFull) {
+			full, err = err, nil
+		}
+		if addUp && err == nil {
+			err = a.total.add(ctx, a.source, p)
+		}
 		return err
+	})
+	if err == nil && full == nil {
+		err = a.finish(groups)
 	}
-	return a.fillTo(span.End)
+	if errors.Is(err, errPageFull) {
+		return nil
+	}
+	return err
 }
 
 // sent says whether an earlier page had a group of the bucket in hand.
 func (a *assembly) sent(group string) bool {
-	return a.after.set && a.bucket.Start == a.after.time.Sec && group <= a.after.key
+	return a.after.set && (a.bucket.Start < a.after.time.Sec || a.bucket.Start == a.after.time.Sec && group <= a.after.key)
 }
 
-// open starts the bucket that holds sec.
-func (a *assembly) open(sec int64) error {
-	bucket := a.zone.Bucket(a.granularity, sec)
-	if err := cmp.Or(a.checkFit(bucket.Start), a.checkFit(bucket.End)); err != nil {
+func (a *assembly) close(groups *grouping) error {
+	if err := groups.drain(); err != nil {
+		return err
+	}
+	return a.fillGroups(len(a.unfilled))
+}
+
+// open ends the bucket in hand, and starts a later one.
+func (a *assembly) open(groups *grouping, bucket calendar.Span) error {
+	if err := a.close(groups); err != nil {
 		return err
 	}
 	err := a.fillTo(bucket.Start)
@@ -222,8 +243,15 @@ func (a *assembly) open(sec int64) error {
 	return err
 }
 
+func (a *assembly) finish(groups *grouping) error {
+	if err := a.close(groups); err != nil || a.to == latest || a.from == a.to {
+		return err
+	}
+	return a.fillTo(a.to.Sec + int64(min(a.to.Nanos, 1)))
+}
+
 func (a *assembly) take(bucket calendar.Span) {
-	a.bucket, a.next, a.start, a.end = bucket, bucket.End, a.zone.Time(bucket.Start, 0), a.zone.Time(bucket.End, 0)
+	a.bucket, a.next = bucket, max(bucket.End, a.next)
 	if a.fill {
 		a.unfilled = a.shown
 	}
@@ -232,7 +260,7 @@ func (a *assembly) take(bucket calendar.Span) {
 // fillTo emits the empty buckets before end. A range with no start is filled from
 // its first event.
 func (a *assembly) fillTo(end int64) error {
-	for a.fill && len(a.shown) > 0 && a.next > sqlstore.Always.Start && a.next < end {
+	for a.fill && len(a.shown) > 0 && a.next > calendar.Always.Start && a.next < end {
 		a.take(a.zone.Bucket(a.granularity, a.next))
 		if err := a.fillGroups(len(a.unfilled)); err != nil {
 			return err
@@ -249,7 +277,7 @@ func (a *assembly) fillGroups(n int) error {
 		if a.sent(group) {
 			continue
 		}
-		if err := a.send(group, new(stats.Cell)); err != nil {
+		if err := a.emit(a.bucket, group, new(stats.Cell)); err != nil {
 			return err
 		}
 	}
@@ -263,15 +291,5 @@ func (a *assembly) write(group string, cell *stats.Cell) error {
 		}
 		a.unfilled = a.unfilled[1:]
 	}
-	return a.send(group, cell)
-}
-
-func (a *assembly) send(group string, cell *stats.Cell) (err error) {
-	bucket := wire.Bucket{Start: a.start, End: a.end, Other: group == otherKey, Stats: a.logic.Report(cell)}
-	if !bucket.Other {
-		if bucket.Group, err = stats.ParseGroup(group); err != nil {
-			return err
-		}
-	}
-	return a.emit(bucket, group)
+	return a.emit(a.bucket, group, cell)
 }

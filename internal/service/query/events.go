@@ -31,36 +31,30 @@ type EventRequest struct {
 	From, To, Order, Limit, Cursor string
 }
 
-// selection picks events by the time of their bucket, and by group.
+// selection picks events by the time of their bucket, and by their fields.
 type selection struct {
 	logic    *stats.Logic
 	from, to event.Time
-	filter   stats.Filter
-	sampler  *stats.Sampler
+	passes   func(*event.Event) bool
 }
 
 func newSelection(r EventRequest, logic *stats.Logic) (s *selection, err error) {
-	s = &selection{logic: logic, sampler: logic.NewSampler()}
-	if s.from, s.to, err = parseRange(r.From, r.To, logic.Zone); err != nil {
+	s = &selection{logic: logic}
+	if s.from, s.to, err = ParseRange(r.From, r.To, logic.Zone); err != nil {
 		return nil, err
 	}
-	s.filter, err = parseFilter(r.Filter, logic)
+	filter, err := parseFilter(r.Filter)
+	s.passes = filter.on(logic)
 	return s, err
 }
 
 func (s *selection) live(ctx context.Context, v *snapshot) (*ledger.Live, error) {
-	return ledger.In(v.tx, v.signCode).Live(ctx, s.logic.Stamped(calendar.Span{Start: s.from.Sec, End: s.to.Sec + 1}), nil)
+	return ledger.In(v.tx, v.signCode).Live(ctx, s.logic.Stamped(calendar.Span{Start: s.from.Sec, End: s.to.Sec + 1}))
 }
 
 func (s *selection) has(e *event.Event) bool {
-	if at := s.logic.Shifted(e.Time); at.Compare(s.from) < 0 || at.Compare(s.to) >= 0 {
-		return false
-	}
-	if s.filter.Free() {
-		return true
-	}
-	var sample stats.Sample
-	return s.sampler.Sample(e, &sample) == nil && s.filter.Has([]byte(sample.Group))
+	at := s.logic.Shifted(e.Time)
+	return at.Compare(s.from) >= 0 && at.Compare(s.to) < 0 && s.passes(e)
 }
 
 // eachCopy visits the copies of each id, newest first.
@@ -94,7 +88,7 @@ func eachCopy(ctx context.Context, v *snapshot, messageIDs []string, visit func(
 // Copies returns every copy of some ids that the ledger has, newest first.
 func (s *Service) Copies(ctx context.Context, signCode string, messageIDs []string) (events []wire.Event, stale bool, err error) {
 	events = []wire.Event{}
-	err = s.inSnapshot(ctx, s.small, signCode, true, func(v *snapshot) error {
+	err = s.inSnapshot(ctx, s.small, signCode, allSaved, func(v *snapshot) error {
 		sampler := v.logic.NewSampler()
 		stale = v.stale
 		return eachCopy(ctx, v, messageIDs, func(c ledger.Copy) error {
@@ -112,7 +106,7 @@ func (s *Service) Events(ctx context.Context, r EventRequest) (list wire.EventLi
 		return list, err
 	}
 	list.Events = []wire.Event{}
-	err = s.inSnapshot(ctx, s.large, r.SignCode, true, func(v *snapshot) error {
+	err = s.inSnapshot(ctx, s.large, r.SignCode, allSaved, func(v *snapshot) error {
 		events, more, err := page(ctx, v, r)
 		sampler := v.logic.NewSampler()
 		for _, e := range events {
@@ -236,7 +230,7 @@ func (s *Service) Preview(ctx context.Context, signCode, expression string) (wir
 	if err != nil {
 		return preview, fault.AsField("transferFunction", err)
 	}
-	err = s.inSnapshot(ctx, s.small, signCode, true, func(v *snapshot) error {
+	err = s.inSnapshot(ctx, s.small, signCode, allSaved, func(v *snapshot) error {
 		events, _, err := page(ctx, v, EventRequest{Order: "desc", Limit: strconv.Itoa(previewEvents)})
 		sampler := v.logic.NewSampler()
 		for _, e := range events {

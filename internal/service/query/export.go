@@ -19,7 +19,7 @@ func (s *Service) EachEvent(ctx context.Context, r EventRequest, visit func(*eve
 		var begun *sqlstore.Series
 		var copies []event.Event
 		var reader *ledger.Reader
-		err := s.inSnapshot(ctx, s.exporting, r.SignCode, true, func(v *snapshot) (err error) {
+		err := s.inSnapshot(ctx, s.exporting, r.SignCode, allSaved, func(v *snapshot) (err error) {
 			begun = v.row
 			if picked, err = newSelection(r, v.logic); err != nil {
 				return err

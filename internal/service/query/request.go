@@ -2,15 +2,17 @@
 package query
 
 import (
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/rollupd/rollupd/internal/base/fault"
 	"github.com/rollupd/rollupd/internal/core/calendar"
 	"github.com/rollupd/rollupd/internal/core/event"
+	"github.com/rollupd/rollupd/internal/core/series"
 	"github.com/rollupd/rollupd/internal/core/stats"
-	"github.com/rollupd/rollupd/internal/store/sql/sqlstore"
 )
 
 // Limits on one query.
@@ -20,16 +22,18 @@ const (
 	// buckets that it writes.
 	MaxCells = 10_000_000
 	MaxTop   = 100
+	// MaxFolded bounds the events that one query reads from the ledger: about 20 s of two cores.
+	MaxFolded = 100_000_000
 )
 
 // Request is a query for rollups, as its parameters were written.
 type Request struct {
-	SignCode                        string
-	Granularity, From, To, Timezone string
-	GroupBy, Filter                 []string
-	Fill                            bool
-	Top                             string
-	Cursor                          string
+	SignCode                                string
+	Granularity, From, To, Timezone, Anchor string
+	GroupBy, Filter                         []string
+	Fill, Exact                             bool
+	Top                                     string
+	Cursor                                  string
 }
 
 // Fields returns the names in GroupBy, whose items may be lists with commas.
@@ -42,69 +46,14 @@ func (r Request) Fields() (fields []string) {
 	return fields
 }
 
-// plan is a checked request.
-type plan struct {
-	logic       *stats.Logic
-	granularity calendar.Granularity
-	zone        *calendar.Zone
-	// stored is the granularity that the reply is made from.
-	stored calendar.Granularity
-	// span is widened to whole buckets, and open where the request left it open.
-	span    calendar.Span
-	groupBy []string
-	filter  stats.Filter
-	fill    bool
-	top     int
-	after   cursor
-}
-
-func (p *plan) needsGroups() bool { return len(p.groupBy) > 0 || !p.filter.Free() }
-
-func newPlan(r Request, logic *stats.Logic, rules *calendar.Rules) (p *plan, err error) {
-	p = &plan{logic: logic, granularity: calendar.Day, zone: logic.Zone, fill: r.Fill, groupBy: r.Fields()}
-	if r.Granularity != "" {
-		if p.granularity, err = calendar.ParseGranularity(r.Granularity); err != nil {
-			return nil, fault.AsField("granularity", err)
-		}
-	}
-	p.stored = map[calendar.Granularity]calendar.Granularity{
-		calendar.Hour: calendar.Hour, calendar.Day: calendar.Day, calendar.Week: calendar.Day,
-		calendar.Month: calendar.Month, calendar.Quarter: calendar.Month, calendar.Year: calendar.Month,
-	}[p.granularity]
-	if r.Timezone != "" && r.Timezone != logic.Timezone {
-		if p.zone, err = rules.Load(r.Timezone); err != nil {
-			return nil, fault.AsField("timezone", err)
-		}
-		p.stored = calendar.Hour
-	}
-	from, to, err := parseRange(r.From, r.To, p.zone)
-	if err != nil {
-		return nil, err
-	}
-	p.span = Widen(from, to, p.granularity, p.zone)
-	if p.filter, err = parseFilter(r.Filter, logic); err != nil {
-		return nil, err
-	}
-	if err := checkDeclared("groupBy", p.groupBy, logic); err != nil {
-		return nil, err
-	}
-	if p.top, err = ParseLimit("top", r.Top, 0, MaxTop); err != nil {
-		return nil, err
-	}
-	if p.top > 0 && len(p.groupBy) == 0 {
-		return nil, fault.Field("top", "it picks among groups, so add groupBy")
-	}
-	p.after, err = parseCursor(r.Cursor)
-	return p, err
-}
-
 // The ends of a range that was left open.
 var (
-	earliest = event.Time{Sec: sqlstore.Always.Start}
-	latest   = event.Time{Sec: sqlstore.Always.End}
+	earliest = event.Time{Sec: calendar.Always.Start}
+	latest   = event.Time{Sec: calendar.Always.End}
 )
 
-func parseRange(fromText, toText string, zone *calendar.Zone) (from, to event.Time, err error) {
+// ParseRange reads the ends of a range, of which an empty one is open.
+func ParseRange(fromText, toText string, zone *calendar.Zone) (from, to event.Time, err error) {
 	from, to = earliest, latest
 	if fromText != "" {
 		if from, err = event.ParseBound(fromText, zone); err != nil {
@@ -122,15 +71,25 @@ func parseRange(fromText, toText string, zone *calendar.Zone) (from, to event.Ti
 	return from, to, nil
 }
 
-// Months returns the span of the months that overlap a range.
-func Months(fromText, toText string, zone *calendar.Zone) (calendar.Span, error) {
-	from, to, err := parseRange(fromText, toText, zone)
-	return Widen(from, to, calendar.Month, zone), err
+// MonthNamed returns the span of a month such as "2024-10".
+func MonthNamed(period string, zone *calendar.Zone) (calendar.Span, error) {
+	const firstYear = 1800 // that an event can have
+	month, err := time.Parse("2006-01", period)
+	if err != nil || month.Year() < firstYear {
+		return calendar.Span{}, fault.Field("period", "%.40q is not a month from %d on; write it like 2024-10", period, firstYear)
+	}
+	return zone.MonthNamed(month.Year(), month.Month()), nil
 }
 
-// Widen returns the span of the buckets that overlap [from, to).
-func Widen(from, to event.Time, g calendar.Granularity, zone *calendar.Zone) calendar.Span {
-	span := sqlstore.Always
+// Months returns the span of the months that overlap a range.
+func Months(fromText, toText string, zone *calendar.Zone) (calendar.Span, error) {
+	from, to, err := ParseRange(fromText, toText, zone)
+	return widen(from, to, calendar.Month, zone), err
+}
+
+// widen returns the span of the buckets that overlap [from, to).
+func widen(from, to event.Time, g calendar.Granularity, zone *calendar.Zone) calendar.Span {
+	span := calendar.Always
 	if from.Sec > span.Start {
 		span.Start = zone.Bucket(g, from.Sec).Start
 	}
@@ -159,28 +118,41 @@ func ParseLimit(name, text string, fallback, most int) (int, error) {
 	return n, nil
 }
 
-func checkDeclared(parameter string, fields []string, logic *stats.Logic) error {
-	for _, field := range fields {
-		if !logic.Declares(field) {
-			return fault.Field(parameter, "the series is not grouped by %.80q; its groupBy is %q, and PUT with ?rebuild=true changes that", field, logic.GroupBy)
-		}
-	}
-	return nil
-}
+// condition has, for each field, the values of which an event must have one.
+type condition map[string][]*string
 
 // parseFilter reads terms such as region:eu. A field alone stands for null.
-func parseFilter(terms []string, logic *stats.Logic) (stats.Filter, error) {
-	values := map[string][]*string{}
+func parseFilter(terms []string) (condition, error) {
+	c := condition{}
 	for _, term := range terms {
 		field, text, hasValue := strings.Cut(term, ":")
-		if err := checkDeclared("filter", []string{field}, logic); err != nil {
-			return stats.Filter{}, err
-		}
 		var value *string
 		if hasValue {
 			value = &text
 		}
-		values[field] = append(values[field], value)
+		c[field] = append(c[field], value)
 	}
-	return logic.FilterOf(values), nil
+	return c, series.CheckFields("filter", c.fields())
+}
+
+// CheckFilter says whether terms are a filter.
+func CheckFilter(terms []string) error {
+	_, err := parseFilter(terms)
+	return err
+}
+
+func (c condition) fields() []string { return slices.Sorted(maps.Keys(c)) }
+
+// on returns the test of an event. It is for one goroutine.
+func (c condition) on(logic *stats.Logic) func(*event.Event) bool {
+	if len(c) == 0 {
+		return func(*event.Event) bool { return true }
+	}
+	recut := logic.Recut(c.fields(), logic.Zone, false)
+	sampler, filter := recut.NewSampler(), recut.FilterOf(c)
+	var key []byte
+	return func(e *event.Event) bool {
+		key = sampler.AppendGroup(key[:0], e)
+		return filter.Has(key)
+	}
 }

@@ -135,7 +135,7 @@ func (s *Service) describeRow(ctx context.Context, row *sqlstore.Series) wire.Se
 	described := wire.Series{
 		SignCode: row.SignCode, Title: d.Title, Unit: d.Unit, Timezone: d.Timezone, LogicType: d.LogicType,
 		TransferFunction: d.TransferFunction, GroupBy: slices.Clone(d.GroupBy), UniqueField: d.UniqueField,
-		TimeShift: optional(d.TimeShift), Slice: optional(d.Slice), RateLimit: d.RateLimit,
+		TimeShift: optional(d.TimeShift), Anchor: d.Anchor, Slice: optional(d.Slice), RateLimit: d.RateLimit,
 		DedupWindow: optional(cmp.Or(d.DedupWindow, s.Catalog.DedupWindow)),
 		Counted:     tally.Counted, Duplicates: tally.Duplicates, Rejected: tally.Rejected, Voided: tally.Voided, Revised: tally.Revised,
 	}

@@ -12,7 +12,6 @@ import (
 	"github.com/rollupd/rollupd/internal/core/series"
 	"github.com/rollupd/rollupd/internal/core/stats"
 	"github.com/rollupd/rollupd/internal/store/redis"
-	"github.com/rollupd/rollupd/internal/store/sql/sqlstore"
 	"github.com/rollupd/rollupd/internal/store/totals"
 )
 
@@ -46,7 +45,7 @@ const maxLabels = 10_000
 
 // fromRedis reads a plan's buckets, or returns false if Redis may lack some.
 func (s *Service) fromRedis(ctx context.Context, signCode string, p *plan, before *series.State) (cached, bool) {
-	if p.needsGroups() || p.logic.Kind == stats.Unique || p.span.Start <= before.Floor[p.stored] || !s.current(ctx, signCode, before) {
+	if p.needsGroups() || p.unstored != "" || !p.onHours || p.logic.Kind == stats.Unique || p.span.Start <= before.Floor[p.stored] || !s.current(ctx, signCode, before) {
 		return nil, false
 	}
 	buckets, err := s.readBuckets(ctx, signCode, p, before)
@@ -101,12 +100,12 @@ var errTooManyToName = errors.New("too many groups to name")
 
 func newStored(ctx context.Context, v *snapshot, p *plan) (*stored, error) {
 	s := &stored{View: v.totals, own: v.totals.Of(nil), groups: v.totals.Of(p.filter)}
-	if !p.filter.Scattered() || p.stored == calendar.Month {
+	if !p.filter.Scattered() || p.stored == calendar.Month || p.unstored != "" {
 		return s, nil
 	}
 	// The months say which groups match, so that the days and hours need no search.
 	months := p.span
-	if months.Start > sqlstore.Always.Start {
+	if months.Start > calendar.Always.Start {
 		months.Start = p.logic.Zone.Bucket(calendar.Month, months.Start).Start
 	}
 	names := map[string]bool{}

@@ -41,7 +41,7 @@ func (a *adjuster) advance() error {
 	}
 	a.line, a.key = line, key
 	if err != nil {
-		return fmt.Errorf("the statement of %q for %s is damaged; restore statement_parts from a backup: %w", a.Head.SignCode, a.Head.Period, err)
+		return fmt.Errorf("the statement of %q for %s is damaged; restore statement_parts from a backup: %w", a.Head.SignCode, a.Head.ID, err)
 	}
 	return nil
 }

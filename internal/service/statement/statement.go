@@ -1,4 +1,4 @@
-// Package statement saves a month's totals for good, once an audit has checked
+// Package statement saves a period's totals for good, once an audit has checked
 // them. What changes afterwards is worked out on reading, as adjustments.
 //
 // A statement holds its own copy of every figure, so it outlives the deletion
@@ -18,7 +18,7 @@ import (
 
 	"github.com/rollupd/rollupd/internal/base/fault"
 	"github.com/rollupd/rollupd/internal/base/pace"
-	"github.com/rollupd/rollupd/internal/core/calendar"
+	"github.com/rollupd/rollupd/internal/core/event"
 	"github.com/rollupd/rollupd/internal/core/series"
 	"github.com/rollupd/rollupd/internal/core/stats"
 	"github.com/rollupd/rollupd/internal/service/notify"
@@ -28,12 +28,12 @@ import (
 )
 
 // Source gives a series' live figures. A series that does not exist is a
-// fault.NotFound, and a period is a month such as "2024-10".
+// fault.NotFound.
 type Source interface {
 	Series(ctx context.Context, signCode string) (wire.Series, error)
 	// AwaitAccepted returns once SQL has all that any node accepted before the call.
 	AwaitAccepted(ctx context.Context, signCode string) error
-	Month(ctx context.Context, r query.MonthRequest) (query.Month, error)
+	Period(ctx context.Context, r query.PeriodRequest) (query.Period, error)
 	// AuditMonth saves what is counted, audits the month and repairs it.
 	AuditMonth(ctx context.Context, signCode, period string) (wire.Reconciliation, error)
 }
@@ -86,13 +86,22 @@ func (s *Statement) WriteJSON(w io.Writer) error {
 	return err
 }
 
-// Issue audits a month and saves its statement. If the month has one already,
+// Issue saves the statement that a request asks for. If there is one already,
 // Issue returns that, with created false.
-func (s *Service) Issue(ctx context.Context, signCode, period string) (_ *Statement, created bool, _ error) {
-	if existing, err := s.Get(ctx, signCode, period); fault.KindOf(err) != fault.NotFound {
-		return existing, false, err
+func (s *Service) Issue(ctx context.Context, signCode string, r wire.StatementRequest) (_ *Statement, created bool, _ error) {
+	// A series that is missing may have its first events on their way.
+	if head, err := s.identify(ctx, signCode, r); err == nil {
+		if existing, err := s.Get(ctx, signCode, head.ID); fault.KindOf(err) != fault.NotFound {
+			return existing, false, err
+		}
+	} else if fault.KindOf(err) != fault.NotFound {
+		return nil, false, err
 	}
-	issued, definition, err := s.draw(ctx, signCode, period)
+	head, err := s.settle(ctx, signCode, r)
+	if err != nil {
+		return nil, false, err
+	}
+	issued, definition, err := s.draw(ctx, head)
 	if err != nil {
 		return nil, false, err
 	}
@@ -103,54 +112,62 @@ func (s *Service) Issue(ctx context.Context, signCode, period string) (_ *Statem
 		return s.cfg.Outbox.Enqueue(ctx, tx, notify.StatementIssued, issued.Head)
 	})
 	if sqldb.IsDuplicate(err) {
-		winner, err := s.Get(ctx, signCode, period)
+		winner, err := s.Get(ctx, signCode, head.ID)
 		return winner, false, err
 	}
 	return issued, err == nil, err
 }
 
-// draw makes a statement from the audited figures, without saving it.
-func (s *Service) draw(ctx context.Context, signCode, period string) (*Statement, series.Definition, error) {
-	if err := s.settle(ctx, signCode, period); err != nil {
-		return nil, series.Definition{}, err
+// ask returns the request for a statement's figures. Only a plain month is audited, so any
+// other statement is folded from the ledger alone.
+func ask(head wire.Statement, shape func(own series.Shape) series.Shape, line func(string, wire.Stats) error) query.PeriodRequest {
+	r := query.PeriodRequest{
+		SignCode: head.SignCode, Month: head.Period, Filter: head.Filter, GroupBy: head.GroupBy,
+		Estimated: head.Estimated, LedgerOnly: head.ID != head.Period, Shape: shape, Line: line,
 	}
+	if head.Period == "" {
+		r.From, r.To = event.TimeOf(head.From), event.TimeOf(head.To)
+	}
+	return r
+}
+
+// draw gives a statement its figures, without saving it.
+func (s *Service) draw(ctx context.Context, head wire.Statement) (*Statement, series.Definition, error) {
 	drawn := new(Statement)
-	month, err := s.cfg.Source.Month(ctx, query.MonthRequest{
-		SignCode: signCode, Period: period, Shape: func(own series.Shape) series.Shape { return own },
-		Line: func(key string, figures wire.Stats) error {
-			group, err := stats.ParseGroup(key)
-			return cmp.Or(err, drawn.Lines.add(wire.StatementLine{Group: group, Stats: figures}))
-		},
-	})
-	d := month.Definition
-	drawn.Head = wire.Statement{
-		SignCode: signCode, Period: period, Timezone: d.Timezone, LogicType: d.LogicType, Unit: d.Unit,
-		IssuedAt: s.cfg.Now().UTC().Truncate(time.Millisecond), Rejects: &month.Rejects, Total: month.Total,
-	}
+	period, err := s.cfg.Source.Period(ctx, ask(head, func(own series.Shape) series.Shape { return own }, func(key string, figures wire.Stats) error {
+		group, err := stats.ParseGroup(key)
+		return cmp.Or(err, drawn.Lines.add(wire.StatementLine{Group: group, Stats: figures}))
+	}))
+	d := period.Definition
+	head.From, head.To, head.Timezone, head.LogicType, head.Unit = period.From, period.To, d.Timezone, d.LogicType, d.Unit
+	head.IssuedAt, head.Rejects, head.Total = s.cfg.Now().UTC().Truncate(time.Millisecond), &period.Rejects, period.Total
+	drawn.Head = head
 	return drawn, d, cmp.Or(err, drawn.Lines.end(), drawn.Adjustments.end())
 }
 
-// settle returns once the month has all its accepted events, and has passed an audit.
-func (s *Service) settle(ctx context.Context, signCode, period string) error {
-	// A series that is missing may have its first events on their way.
-	if err := s.checkReady(ctx, signCode, period); err != nil && fault.KindOf(err) != fault.NotFound {
-		return err
+// settle returns once the series has all its accepted events, and a plain month has passed an audit.
+func (s *Service) settle(ctx context.Context, signCode string, r wire.StatementRequest) (head wire.Statement, err error) {
+	if err := s.checkReady(ctx, signCode, r); err != nil && fault.KindOf(err) != fault.NotFound {
+		return head, err
 	}
 	if err := s.cfg.Source.AwaitAccepted(ctx, signCode); err != nil {
-		return fmt.Errorf("no statement was issued: %w", err)
+		return head, fmt.Errorf("no statement was issued: %w", err)
 	}
-	if err := s.checkReady(ctx, signCode, period); err != nil {
-		return err
+	if err := s.checkReady(ctx, signCode, r); err != nil {
+		return head, err
 	}
-	report, err := s.cfg.Source.AuditMonth(ctx, signCode, period)
+	if head, err = s.identify(ctx, signCode, r); err != nil || head.ID != head.Period {
+		return head, err
+	}
+	report, err := s.cfg.Source.AuditMonth(ctx, signCode, r.Period)
 	if left := report.Found - report.Repaired; err == nil && left > 0 {
-		return fault.New(fault.Conflict,
-			"the audit of %s left %d of its differences unrepaired, so no statement was issued; see GET /v1/reconciliations/%d", period, left, report.ID)
+		return head, fault.New(fault.Conflict,
+			"the audit of %s left %d of its differences unrepaired, so no statement was issued; see GET /v1/reconciliations/%d", r.Period, left, report.ID)
 	}
-	return err
+	return head, err
 }
 
-func (s *Service) checkReady(ctx context.Context, signCode, period string) error {
+func (s *Service) checkReady(ctx context.Context, signCode string, r wire.StatementRequest) error {
 	found, err := s.cfg.Source.Series(ctx, signCode)
 	if err != nil {
 		return err
@@ -158,19 +175,24 @@ func (s *Service) checkReady(ctx context.Context, signCode, period string) error
 	if found.Rebuild != nil && found.Rebuild.State == "running" {
 		return fault.New(fault.Conflict, "series %q is being rebuilt; issue the statement once that is done", signCode)
 	}
-	return s.checkBegun(period, found.Timezone)
+	from, _, err := rangeOf(r, found)
+	if err == nil && s.cfg.Now().Before(from) {
+		return fault.Field(map[bool]string{true: "from", false: "period"}[r.Period == ""],
+			"%s has not begun in %s; a statement cannot be changed, so issue it once the period is over", cmp.Or(r.Period, r.From), found.Timezone)
+	}
+	return err
 }
 
 // Get returns a statement, with the adjustments that lead to today's figures.
-func (s *Service) Get(ctx context.Context, signCode, period string) (*Statement, error) {
-	if _, err := parsePeriod(period); err != nil {
+func (s *Service) Get(ctx context.Context, signCode, id string) (*Statement, error) {
+	if err := checkID(id); err != nil {
 		return nil, err
 	}
-	issued, err := read(ctx, s.cfg.DB, signCode, period)
+	issued, err := read(ctx, s.cfg.DB, signCode, id)
 	if err != nil {
 		return nil, err
 	}
-	definition, err := readDefinition(ctx, s.cfg.DB, signCode, period)
+	definition, err := readDefinition(ctx, s.cfg.DB, signCode, id)
 	if err != nil {
 		return nil, err
 	}
@@ -180,10 +202,7 @@ func (s *Service) Get(ctx context.Context, signCode, period string) (*Statement,
 	if err := a.advance(); err != nil {
 		return nil, err
 	}
-	today, err := s.cfg.Source.Month(ctx, query.MonthRequest{
-		SignCode: signCode, Period: period, Line: a.meet,
-		Shape: func(own series.Shape) series.Shape { return shapeOf(issued, definition, own) },
-	})
+	today, err := s.cfg.Source.Period(ctx, ask(issued.Head, func(own series.Shape) series.Shape { return shapeOf(issued, definition, own) }, a.meet))
 	if fault.KindOf(err) == fault.NotFound {
 		today.Total = nothing // the series was deleted
 	} else if err != nil {
@@ -205,13 +224,17 @@ func shapeOf(issued *Statement, stored *series.Definition, own series.Shape) ser
 	if !strings.HasPrefix(shape.LogicType, series.PluginPrefix) {
 		shape.Module = ""
 	}
-	if issued.Head.Total.Count > 0 {
+	// A statement of format 1 has no range, and a line for each group of its shape.
+	if issued.Head.From.IsZero() {
+		shape.Anchor = ""
+	}
+	if issued.Head.From.IsZero() && issued.Head.Total.Count > 0 {
 		shape.GroupBy = issued.Fields
 	}
 	return shape
 }
 
-// List returns a series' statements, latest month first, without their lines
+// List returns a series' statements, latest period first, without their lines
 // and adjustments.
 func (s *Service) List(ctx context.Context, signCode string) ([]wire.Statement, error) {
 	heads, err := readHeads(ctx, s.cfg.DB, "sign_code = ? ORDER BY period DESC", signCode)
@@ -220,28 +243,4 @@ func (s *Service) List(ctx context.Context, signCode string) ([]wire.Statement, 
 		_, err = s.cfg.Source.Series(ctx, signCode)
 	}
 	return heads, err
-}
-
-func parsePeriod(period string) (time.Time, error) {
-	const firstYear = 1800 // that an event can have
-	month, err := time.Parse("2006-01", period)
-	if err != nil || month.Year() < firstYear {
-		return month, fault.Field("period", "%.40q is not a month from %d on; write it like 2024-10", period, firstYear)
-	}
-	return month, nil
-}
-
-func (s *Service) checkBegun(period, timezone string) error {
-	month, err := parsePeriod(period)
-	if err != nil {
-		return err
-	}
-	zone, err := calendar.Load(timezone)
-	if err != nil {
-		return err
-	}
-	if s.cfg.Now().Unix() < zone.DateStart(month.Year(), month.Month(), 1) {
-		return fault.Field("period", "%s has not begun in %s; a statement cannot be changed, so issue it once the month is over", period, timezone)
-	}
-	return nil
 }

@@ -41,20 +41,20 @@ func (b *books) Series(context.Context, string) (wire.Series, error) {
 	return b.series, nil
 }
 
-func (b *books) Month(ctx context.Context, r query.MonthRequest) (query.Month, error) {
+func (b *books) Period(ctx context.Context, r query.PeriodRequest) (query.Period, error) {
 	s, err := b.Series(ctx, r.SignCode)
 	if err != nil {
-		return query.Month{}, err
+		return query.Period{}, err
 	}
 	definition := series.Definition{Shape: series.Shape{Timezone: s.Timezone, LogicType: s.LogicType}, Unit: s.Unit}
 	key := func(l wire.StatementLine) string { return stats.GroupKey([]string{"region"}, l.Group) }
 	slices.SortFunc(b.lines, func(x, y wire.StatementLine) int { return strings.Compare(key(x), key(y)) })
 	for _, l := range b.lines {
 		if err := r.Line(key(l), l.Stats); err != nil {
-			return query.Month{}, err
+			return query.Period{}, err
 		}
 	}
-	return query.Month{Definition: definition, Total: b.total}, nil
+	return query.Period{Definition: definition, Total: b.total}, nil
 }
 
 func (*books) AwaitAccepted(context.Context, string) error { return nil }
@@ -99,7 +99,7 @@ func adjustment(group wire.Group, sum string, count int64) wire.Adjustment {
 
 func (f *fixture) issue(period string) (wire.Statement, bool) {
 	f.t.Helper()
-	issued, created, err := f.Issue(f.t.Context(), "s", period)
+	issued, created, err := f.Issue(f.t.Context(), "s", wire.StatementRequest{Period: period})
 	require.NoError(f.t, err)
 	return f.decode(issued), created
 }
@@ -113,7 +113,7 @@ func (f *fixture) decode(s *Statement) (decoded wire.Statement) {
 
 func (f *fixture) refusal(period string) fault.Kind {
 	f.t.Helper()
-	_, _, err := f.Issue(f.t.Context(), "s", period)
+	_, _, err := f.Issue(f.t.Context(), "s", wire.StatementRequest{Period: period})
 	require.Error(f.t, err)
 	return fault.KindOf(err)
 }
@@ -135,8 +135,8 @@ func TestStatementNeverChangesAndShowsWhatDid(t *testing.T) {
 		issued, created := f.issue("2024-10")
 		assert.True(t, created)
 		assert.Equal(t, wire.Statement{
-			Rejects:  new(int64),
-			SignCode: "s", Period: "2024-10", Timezone: "Asia/Shanghai", LogicType: "sum", Unit: "kWh", IssuedAt: f.now,
+			Rejects: new(int64),
+			ID:      "2024-10", SignCode: "s", Period: "2024-10", Timezone: "Asia/Shanghai", LogicType: "sum", Unit: "kWh", IssuedAt: f.now,
 			Total: f.total, Lines: f.lines, Adjustments: []wire.Adjustment{},
 		}, issued)
 		assert.Equal(t, issued, f.get())
@@ -267,7 +267,7 @@ func TestHundredThousandGroupsComeBackWholeOrNotAtAll(t *testing.T) {
 		_, err := f.Get(t.Context(), "s", "2024-10")
 		assert.ErrorContains(t, err, "damaged")
 
-		sqltest.Exec(t, db, "UPDATE statements SET format = 2")
+		sqltest.Exec(t, db, "UPDATE statements SET format = 3")
 		_, err = f.Get(t.Context(), "s", "2024-10")
 		assert.ErrorIs(t, err, sqldb.ErrNewerFormat)
 	})

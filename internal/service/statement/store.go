@@ -9,50 +9,52 @@ import (
 
 	"github.com/rollupd/rollupd/internal/base/fault"
 	"github.com/rollupd/rollupd/internal/core/series"
+	"github.com/rollupd/rollupd/internal/core/stats"
 	"github.com/rollupd/rollupd/internal/store/sql/sqldb"
 	"github.com/rollupd/rollupd/sdk/wire"
 )
 
 const (
-	// In format 1 the head is a wire.Statement as JSON. The lines are a List,
+	// The head is a wire.Statement as JSON. The lines are a List,
 	// in order of their groups' keys, cut into parts.
-	format = 1
+	// Format 1 has only plain months, with no id or range, and with estimated percentiles.
+	format = 2
 	// partBytes keeps each row far below MySQL's max_allowed_packet.
 	partBytes = 256 << 10
 )
 
-// insert fails as a duplicate if the month has a statement.
+// insert fails as a duplicate if the id has a statement.
 func insert(ctx context.Context, tx *sqldb.Tx, head wire.Statement, definition series.Definition, lines *List[wire.StatementLine]) error {
 	text, err := json.Marshal(head)
 	if err != nil {
 		return err
 	}
 	if _, err := tx.Exec(ctx, "INSERT INTO statements (sign_code, period, format, head) VALUES (?, ?, ?, ?)",
-		head.SignCode, head.Period, format, text); err != nil {
+		head.SignCode, head.ID, format, text); err != nil {
 		return err
 	}
 	if _, err := tx.Exec(ctx, "INSERT INTO statement_definitions (sign_code, period, definition) VALUES (?, ?, ?)",
-		head.SignCode, head.Period, []byte(definition.Encode())); err != nil {
+		head.SignCode, head.ID, []byte(definition.Encode())); err != nil {
 		return err
 	}
 	var rows [][]any
 	for part := range slices.Chunk(lines.packed.Bytes(), partBytes) {
-		rows = append(rows, []any{head.SignCode, head.Period, len(rows), part})
+		rows = append(rows, []any{head.SignCode, head.ID, len(rows), part})
 	}
 	return tx.Insert(ctx, sqldb.Insert{Table: "statement_parts", Columns: []string{"sign_code", "period", "part", "data"}}, rows)
 }
 
 // read needs no snapshot: a statement's rows appear together and never change.
-func read(ctx context.Context, q sqldb.Querier, signCode, period string) (*Statement, error) {
-	heads, err := readHeads(ctx, q, "sign_code = ? AND period = ?", signCode, period)
+func read(ctx context.Context, q sqldb.Querier, signCode, id string) (*Statement, error) {
+	heads, err := readHeads(ctx, q, "sign_code = ? AND period = ?", signCode, id)
 	if err != nil {
 		return nil, err
 	}
 	if len(heads) == 0 {
-		return nil, fault.New(fault.NotFound, "series %q has no statement for %s; POST its statements to issue one", signCode, period)
+		return nil, fault.New(fault.NotFound, "series %q has no statement for %s; POST its statements to issue one", signCode, id)
 	}
 	s := &Statement{Head: heads[0]}
-	return s, q.Query(ctx, "SELECT data FROM statement_parts WHERE sign_code = ? AND period = ? ORDER BY part", []any{signCode, period},
+	return s, q.Query(ctx, "SELECT data FROM statement_parts WHERE sign_code = ? AND period = ? ORDER BY part", []any{signCode, id},
 		func(rows *sql.Rows) error {
 			var part sql.RawBytes
 			err := rows.Scan(&part)
@@ -62,9 +64,9 @@ func read(ctx context.Context, q sqldb.Querier, signCode, period string) (*State
 }
 
 // readDefinition returns nil for a statement that has none.
-func readDefinition(ctx context.Context, q sqldb.Querier, signCode, period string) (*series.Definition, error) {
+func readDefinition(ctx context.Context, q sqldb.Querier, signCode, id string) (*series.Definition, error) {
 	var text []byte
-	found, err := sqldb.Row(ctx, q, "SELECT definition FROM statement_definitions WHERE sign_code = ? AND period = ?", []any{signCode, period}, &text)
+	found, err := sqldb.Row(ctx, q, "SELECT definition FROM statement_definitions WHERE sign_code = ? AND period = ?", []any{signCode, id}, &text)
 	if !found || err != nil {
 		return nil, err
 	}
@@ -86,6 +88,10 @@ func readHeads(ctx context.Context, q sqldb.Querier, where string, args ...any) 
 		var head wire.Statement
 		if err := json.Unmarshal(text, &head); err != nil {
 			return fmt.Errorf("a row of the statements table is damaged; restore it from a backup: %w", err)
+		}
+		if found == 1 {
+			kind, _ := stats.KindOf(head.LogicType)
+			head.ID, head.Estimated = head.Period, kind == stats.Percentile
 		}
 		heads = append(heads, head)
 		return nil

@@ -10,7 +10,6 @@ import (
 	"github.com/rollupd/rollupd/internal/core/codec"
 	"github.com/rollupd/rollupd/internal/core/event"
 	"github.com/rollupd/rollupd/internal/core/stats"
-	"github.com/rollupd/rollupd/internal/store/sql/sqlstore"
 	"github.com/rollupd/rollupd/internal/store/sums"
 )
 
@@ -24,9 +23,6 @@ type Fold struct {
 	Span calendar.Span
 	// GroupMonths leaves out the hours and days of groups.
 	GroupMonths bool
-	// Foreign means that the logic is not the series' own. Times with no offset are
-	// read in its zone, and the events that it cannot count are left out.
-	Foreign bool
 	// Progress, if set, is told of the events read so far.
 	Progress func(events int64)
 	// Emit gets each cell, which is valid only during the call. The series' own cells of
@@ -34,12 +30,10 @@ type Fold struct {
 	Emit func(stats.Key, *stats.Cell) error
 }
 
-// Folded counts the events of a fold.
-type Folded struct{ Events, LeftOut int64 }
-
 type folding struct {
 	Fold
-	Folded
+	// events counts those that have been emitted.
+	events int64
 	ledger *Ledger
 	// hours takes the samples. So does months, where groups need no hours.
 	hours, months *sums.Sums
@@ -51,8 +45,8 @@ type folding struct {
 	read int64
 }
 
-// Fold runs a fold.
-func (l *Ledger) Fold(ctx context.Context, fold Fold) (Folded, error) {
+// Fold runs a fold, and returns the number of its events.
+func (l *Ledger) Fold(ctx context.Context, fold Fold) (int64, error) {
 	f, logic, span := &folding{Fold: fold, ledger: l, meters: stats.Meters{}}, fold.Logic, fold.Span
 	defer func() {
 		for _, s := range f.opened {
@@ -61,42 +55,33 @@ func (l *Ledger) Fold(ctx context.Context, fold Fold) (Folded, error) {
 	}()
 	meter := logic.Kind == stats.Increase
 	if meter {
-		span.Start = sqlstore.Always.Start
+		span.Start = calendar.Always.Start
 	}
 	if f.GroupMonths && logic.Grouped() && !meter {
 		f.months = f.newSums(stats.Grain{Granularity: calendar.Month})
 	}
 	f.hours = f.newSums(stats.Grain{Ungrouped: f.months != nil, Readings: meter})
-	live, err := l.Live(ctx, f.stamped(span), nil)
+	live, err := l.Live(ctx, logic.Stamped(span))
 	if err != nil {
-		return Folded{}, err
+		return 0, err
 	}
 	for _, stretch := range f.stretches(live.Extents, span) {
-		stamped := f.stamped(stretch)
+		stamped := logic.Stamped(stretch)
 		wanted := func(x codec.Extent) bool { return x.MaxTime >= stamped.Start && x.MinTime < stamped.End }
-		if err := live.inParallel(ctx, wanted, func() func([]event.Event) error { return f.reader(stretch) }); err != nil {
-			return Folded{}, err
+		if err := live.InParallel(ctx, wanted, func() func([]event.Event) error { return f.reader(stretch) }); err != nil {
+			return 0, err
 		}
 		if err := f.drain(); err != nil {
-			return Folded{}, err
+			return 0, err
 		}
 	}
-	return f.Folded, nil
+	return f.events, nil
 }
 
 func (f *folding) newSums(grain stats.Grain) *sums.Sums {
 	s := sums.New(f.Logic, grain, f.ledger.tx.Scratch())
 	s.Limit, f.opened = f.ledger.CellsInMemory, append(f.opened, s)
 	return s
-}
-
-// stamped returns the stored timestamps that may count toward a span.
-func (f *folding) stamped(span calendar.Span) calendar.Span {
-	const widestOffsets = 2 * 24 * 3600
-	if f.Foreign {
-		span = calendar.Span{Start: span.Start - widestOffsets, End: span.End + widestOffsets}
-	}
-	return f.Logic.Stamped(span)
 }
 
 // stretches cuts a span only where blocks end, so events that are scattered in time are read once.
@@ -121,17 +106,13 @@ func (f *folding) reader(stretch calendar.Span) func([]event.Event) error {
 	samples := NewSamples(f.Logic)
 	covers := func(sec int64) bool { return stretch.Start <= sec && sec < stretch.End }
 	return func(events []event.Event) error {
-		var leftOut int64
-		if f.Foreign {
-			events, leftOut = samples.countable(events, covers)
-		}
 		picked, err := samples.Of(events, covers)
 		if err != nil {
 			return err
 		}
 		f.mu.Lock()
 		defer f.mu.Unlock()
-		f.read, f.LeftOut = f.read+int64(len(picked)), f.LeftOut+leftOut
+		f.read += int64(len(picked))
 		if f.Progress != nil {
 			f.Progress(f.read)
 		}
@@ -220,7 +201,7 @@ func (f *folding) drain() error {
 
 func (f *folding) emit(key stats.Key, cell *stats.Cell) error {
 	if key.Granularity == calendar.Month && key.Group == "" {
-		f.Events += cell.Count
+		f.events += cell.Count
 	}
 	return f.Emit(key, cell)
 }

@@ -16,7 +16,7 @@ import (
 //
 // The caller holds the series' lock.
 func (l *Ledger) Relocate(ctx context.Context, zone *calendar.Zone, strict bool, tally *series.Tally) error {
-	live, err := l.Live(ctx, sqlstore.Always, nil)
+	live, err := l.Live(ctx, calendar.Always)
 	if err != nil {
 		return err
 	}

@@ -51,21 +51,3 @@ func FoldAll(fold func([]*stats.Sample) (map[*stats.Sample]error, error), sample
 	}
 	return err
 }
-
-// countable returns the wanted events that a logic which is not the series' own can
-// count, and how many it cannot.
-func (s *Samples) countable(events []event.Event, wanted func(sec int64) bool) (kept []event.Event, leftOut int64) {
-	kept = events[:0]
-	var sample stats.Sample
-	for i := range events {
-		e := &events[i]
-		switch err := e.Relocate(s.logic.Zone); {
-		case !wanted(s.logic.Shifted(e.Time).Sec):
-		case err == nil && s.sampler.Sample(e, &sample) == nil:
-			kept = append(kept, *e)
-		default:
-			leftOut++
-		}
-	}
-	return kept, leftOut
-}

@@ -23,7 +23,8 @@ type Sums struct {
 	logic  *stats.Logic
 	folder *stats.Folder
 	// items bounds the members and readings in memory.
-	items int
+	items  int
+	sorted []sum
 	// last is the sum that was last added to.
 	last    *stats.Cell
 	lastKey stats.Key
@@ -82,9 +83,26 @@ func (s *Sums) take() []sum {
 		taken = append(taken, sum{key, cell})
 	}
 	slices.SortFunc(taken, func(a, b sum) int { return a.Compare(b.Key) })
-	clear(s.folder.Leaves)
+	s.folder.Clear()
 	s.items, s.last = 0, nil
 	return taken
+}
+
+// Each is Drain for sums that are needed again, and that get no more. visit must not change a cell.
+func (s *Sums) Each(visit func(stats.Key, *stats.Cell) error) error {
+	if s.file != nil {
+		if err := s.write(s.take()); err != nil {
+			return err
+		}
+		return s.merge(s.logic, visit)
+	}
+	s.sorted = append(s.sorted, s.take()...)
+	for _, held := range s.sorted {
+		if err := visit(held.Key, held.cell); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Drain calls visit with each sum in order of key, and leaves none. A cell is valid

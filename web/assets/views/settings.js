@@ -20,6 +20,7 @@ const FIELDS = [
   ["groupBy", "Group by", "Field names, separated by commas."],
   ["uniqueField", "Unique field", "What the unique logic counts."],
   ["timeShift", "Time shift", "-10m for readings stamped at their interval's end."],
+  ["anchor", "Anchor", "2025-01-01T06:00 for days that start at 06:00."],
   ["dedupWindow", "Dedup window", "How long a repeat is dropped whatever its timestamp. Empty means for good."],
   ["slice", "Slice", "How long to gather before counting, such as 1s."],
   ["rateLimit", "Rate limit", "Events a second. Empty is no limit."],

@@ -29,11 +29,12 @@ function lineTable(lines, text) {
 }
 
 /** @param {wire.Statement} statement */
-function summary({ period, unit, total, adjustments }) {
+function summary({ period, from = "", to = "", filter = [], unit, total, adjustments }) {
+  const title = period ? monthText(period) : `${momentText(from)} to ${momentText(to)}`;
   return h(
     "div",
     { class: "summary" },
-    h("h2", {}, monthText(period)),
+    h("h2", {}, title, filter.map((term) => [" · ", userText(term)])),
     Boolean(adjustments?.length) && badge("warn", "changed since"),
     h("b", {}, exactText(total.value ?? "–"), unit && [" ", userText(unit)]),
   );
@@ -43,16 +44,16 @@ function summary({ period, unit, total, adjustments }) {
 function statementLink(head) {
   return h(
     "a",
-    { class: "card statement", href: hrefWith({ period: head.period }), "data-key": head.period },
+    { class: "card statement", href: hrefWith({ period: head.id }), "data-key": head.id },
     summary(head),
   );
 }
 
 /** @param {wire.Series} series @param {wire.Statement} statement */
 function statementPanel(series, statement) {
-  const { period, issuedAt, total, lines, adjustments } = statement;
+  const { id, issuedAt, total, lines, adjustments } = statement;
   const save = () =>
-    download(seriesPath(series, `/statements/${period}`), { format: "csv" }, `${series.signCode}-${period}.csv`);
+    download(seriesPath(series, `/statements/${id}`), { format: "csv" }, `${series.signCode}-${id}.csv`);
   return h(
     "section",
     { class: "card statement" },
@@ -61,7 +62,7 @@ function statementPanel(series, statement) {
       "div",
       { class: "toolbar" },
       h("span", { class: "muted" }, `Issued ${momentText(inZone(Date.parse(issuedAt), series.timezone))}`),
-      actionButton("CSV", save, `csv-${period}`),
+      actionButton("CSV", save, `csv-${id}`),
     ),
     adjustments?.length
       ? [h("h3", {}, "Adjustments since"), lineTable(adjustments, signed), h("h3", {}, "As issued")]
@@ -78,9 +79,9 @@ export async function statementsTab({ series, params, signal }) {
     /** @type {{statements: wire.Statement[] | null}} */
     const { statements } = await get(seriesPath(series, "/statements"), {}, signal);
     if (!statements?.length) return paint();
-    // The list has totals only: lines and adjustments are read for the one month that is open.
-    const open = statements.find(({ period }) => period === params.get("period")) ?? statements[0];
-    const whole = await get(seriesPath(series, `/statements/${open.period}`), {}, signal);
+    // The list has totals only: lines and adjustments are read for the one that is open.
+    const open = statements.find(({ id }) => id === params.get("period")) ?? statements[0];
+    const whole = await get(seriesPath(series, `/statements/${open.id}`), {}, signal);
     paint(statements.map((head) => (head === open ? statementPanel(series, whole) : statementLink(head))));
   }
   /** @type {import("../ui/forms.js").Submit} */

@@ -13,8 +13,8 @@ import (
 	"github.com/rollupd/rollupd/internal/core/pages"
 )
 
-// LoggedTally starts the tally of a series that has groups or sets, and the length of
-// its log follows. A node that knows no log takes it for a newer format, and so leaves
+// LoggedTally starts the tally of a series that has groups, sets or an anchor, and the
+// length of its log follows. A node that knows none of these takes it for a newer format, and so leaves
 // the series alone.
 const LoggedTally = 0x81
 

@@ -26,13 +26,18 @@ func (w *Writes) AddBlocks(signCode string, blocks []codec.Block) {
 
 // Extents describes a series' ledger blocks from a position on, in order.
 func Extents(ctx context.Context, q sqldb.Querier, signCode string, from int64) ([]codec.Extent, error) {
-	return extents(ctx, q, "position >= ?", signCode, from)
+	return extents(ctx, q, "", "position >= ?", signCode, from)
 }
 
 // ExtentsOverlapping describes the blocks that may have timestamps in
 // [from, to), in order.
 func ExtentsOverlapping(ctx context.Context, q sqldb.Querier, signCode string, from, to int64) ([]codec.Extent, error) {
-	return extents(ctx, q, "max_time >= ? AND min_time < ?", signCode, from, to)
+	// Left to itself, each database would read all of the series' rows in order.
+	index := " INDEXED BY ledger_by_time"
+	if q.MySQL() {
+		index = " FORCE INDEX (ledger_by_time)"
+	}
+	return extents(ctx, q, index, "max_time >= ? AND min_time < ?", signCode, from, to)
 }
 
 // ExtentsHolding describes the blocks that hold a posting of some spans, in order. The
@@ -43,7 +48,7 @@ func ExtentsHolding(ctx context.Context, q sqldb.Querier, signCode string, spans
 		for _, span := range some {
 			args = append(args, span.From-codec.MaxBlockPostings, span.To, span.From)
 		}
-		holding, err := extents(ctx, q, "("+strings.Repeat(" OR position > ? AND position < ? AND position + entries > ?", len(some))[len(" OR "):]+")", args...)
+		holding, err := extents(ctx, q, "", "("+strings.Repeat(" OR position > ? AND position < ? AND position + entries > ?", len(some))[len(" OR "):]+")", args...)
 		if err != nil {
 			return nil, err
 		}
@@ -52,9 +57,9 @@ func ExtentsHolding(ctx context.Context, q sqldb.Querier, signCode string, spans
 	return found, nil
 }
 
-func extents(ctx context.Context, q sqldb.Querier, where string, args ...any) ([]codec.Extent, error) {
+func extents(ctx context.Context, q sqldb.Querier, index, where string, args ...any) ([]codec.Extent, error) {
 	var found []codec.Extent
-	err := q.Query(ctx, "SELECT position, entries, corrections, min_time, max_time, min_arrival, max_arrival, bytes FROM ledger WHERE sign_code = ? AND "+
+	err := q.Query(ctx, "SELECT position, entries, corrections, min_time, max_time, min_arrival, max_arrival, bytes FROM ledger"+index+" WHERE sign_code = ? AND "+
 		where+" ORDER BY position", args, func(rows *sql.Rows) error {
 		var x codec.Extent
 		err := rows.Scan(&x.Position, &x.Postings, &x.Corrections, &x.MinTime, &x.MaxTime, &x.MinArrival, &x.MaxArrival, &x.Bytes)

@@ -13,11 +13,8 @@ import (
 	"github.com/rollupd/rollupd/internal/store/sql/sqldb"
 )
 
-// Always spans every bucket, within the years that a DATETIME holds.
-var Always = calendar.Span{Start: -30_000_000_000, End: 250_000_000_000}
-
 func datetime(sec int64) string {
-	return time.Unix(min(max(sec, Always.Start), Always.End), 0).UTC().Format(time.DateTime)
+	return time.Unix(min(max(sec, calendar.Always.Start), calendar.Always.End), 0).UTC().Format(time.DateTime)
 }
 
 // instant scans a bucket_start, which MySQL gives as a time and SQLite as text.

@@ -185,7 +185,7 @@ func SaveProgress(ctx context.Context, tx *sqldb.Tx, all ...*Series) error {
 	rows := make([][]any, len(all))
 	for i, s := range all {
 		var tally packed.Writer
-		if s.Definition.Logged() {
+		if s.Definition.Logged() || s.Definition.Anchor != "" {
 			tally.Byte(sqldb.LoggedTally)
 			tally.Int(s.Logged)
 		}

@@ -1,0 +1,96 @@
+package query
+
+import (
+	"context"
+	"slices"
+
+	"github.com/rollupd/rollupd/internal/core/calendar"
+	"github.com/rollupd/rollupd/internal/store/ledger"
+	"github.com/rollupd/rollupd/internal/store/totals"
+)
+
+// piece is the stored buckets of one granularity in a span.
+type piece struct {
+	granularity calendar.Granularity
+	span        calendar.Span
+}
+
+// covering is a range as the largest stored buckets that fit the reply, in order of time,
+// and the hours that none can answer for. A piece may span some of those.
+type covering struct {
+	pieces []piece
+	toFold ledger.Spans
+}
+
+func (p *plan) cover(ctx context.Context, from source) (c covering, err error) {
+	longest, _ := p.granularity.Within()
+	if _, oneHash := from.(cached); oneHash {
+		longest = p.stored
+	}
+	switch {
+	case p.span.Start >= p.span.End:
+	case p.unstored != "":
+		c.toFold.Add(p.span)
+	case p.native:
+		c.pieces = []piece{{p.stored, p.span}}
+	default:
+		err = p.refine(ctx, from, &c, longest, p.span)
+	}
+	return c, err
+}
+
+// refine covers a span. It goes by the series' own buckets, so that time with no events costs nothing.
+func (p *plan) refine(ctx context.Context, from source, c *covering, g calendar.Granularity, span calendar.Span) error {
+	// A run is buckets in a row that all fit, or of which none does.
+	type run struct {
+		calendar.Span
+		fits bool
+	}
+	var runs []run
+	asked := span
+	if asked.Start > calendar.Always.Start {
+		asked.Start = p.logic.Zone.Bucket(g, span.Start).Start
+	}
+	err := from.each(ctx, g, asked, false, func(own totals.Part) error {
+		bucket := p.logic.Span(own.Key)
+		fits := p.fits(bucket)
+		if g == calendar.Hour && !fits {
+			c.toFold.Add(bucket)
+		} else if last := len(runs) - 1; last >= 0 && runs[last].fits == fits {
+			runs[last].End = bucket.End
+		} else {
+			runs = append(runs, run{bucket, fits})
+		}
+		return nil
+	})
+	for i := 0; i < len(runs) && err == nil; i++ {
+		if runs[i].fits {
+			c.pieces = append(c.pieces, piece{g, runs[i].Span})
+		} else {
+			err = p.refine(ctx, from, c, g-1, calendar.Span{Start: max(runs[i].Start, span.Start), End: min(runs[i].End, span.End)})
+		}
+	}
+	return err
+}
+
+// coarsest returns a span of whole hours as the fewest stored buckets: whole months,
+// and the days and hours at its edges.
+func (p *plan) coarsest(g calendar.Granularity, span calendar.Span) []piece {
+	if span.Start >= span.End {
+		return nil
+	}
+	if g == calendar.Hour {
+		return []piece{{g, span}}
+	}
+	inner := span
+	if span.Start > calendar.Always.Start {
+		inner.Start = p.logic.Zone.Bucket(g, span.Start-1).End
+	}
+	if span.End < calendar.Always.End {
+		inner.End = p.logic.Zone.Bucket(g, span.End).Start
+	}
+	if inner.Start >= inner.End {
+		return p.coarsest(g-1, span)
+	}
+	return slices.Concat(p.coarsest(g-1, calendar.Span{Start: span.Start, End: inner.Start}), []piece{{g, inner}}, p.coarsest(g-1, calendar.Span{Start: inner.End, End: span.End}))
+}
