@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -33,7 +34,7 @@ func (c *eventsVoidCmd) question() string {
 }
 
 func (c *statementsIssueCmd) question() string {
-	return fmt.Sprintf("Issue the statement of %q for %s, which can never be changed?", c.SignCode, c.Period)
+	return fmt.Sprintf("Issue the statement of %q for %s, which can never be changed?", c.SignCode, cmp.Or(c.Period, c.From+" to "+c.To))
 }
 
 func (c *pluginsDeleteCmd) question() string { return fmt.Sprintf("Delete the plug-in %q?", c.Name) }

@@ -54,8 +54,8 @@ func (w *watch) add(ctx context.Context, key stats.Key, cell *stats.Cell) error 
 	if b.Label == "" || key != w.lastKey {
 		w.lastKey, b.Granularity, b.Label, b.Start, b.End = key, key.Granularity.String(), w.logic.Label(key), key.Start, w.logic.Span(key).End
 	}
-	var valued bool
-	if b.Value, valued = w.logic.Value(cell); valued {
+	if value, valued := w.logic.Value(cell); valued {
+		b.Value = value
 		w.waiting = append(w.waiting, *b)
 	}
 	if len(w.waiting) < watchedAtOnce {

@@ -84,7 +84,8 @@ func (v *View) visitGroups(ctx context.Context, buckets []*bucket, visit func(Pa
 				part.Damage = v.logic.Unpack(entry.Cell, &c.stored)
 				return visit(part)
 			}
-			if _, part.Damage = c.combine(entry.Cell, edits); part.Damage == nil {
+			_, part.Damage = c.combine(entry.Cell, edits)
+			if part.Damage == nil {
 				if err := v.lay(ctx, part.Key, &c.stored, &c.change); err != nil {
 					return err
 				}

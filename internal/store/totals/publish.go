@@ -106,11 +106,11 @@ func (v *View) publish(ctx context.Context, waiting []page) (damage, err error) 
 	err = v.fetch(ctx, waiting, func(p *page) error {
 		var unreadable error
 		lost, err := p.each(func(entry pages.Entry, _ []*stats.Edit) error {
+			if entry.Unpublished && unreadable == nil {
+				_, unreadable = c.combine(entry.Cell, nil)
+			}
 			if !entry.Unpublished || unreadable != nil {
 				return nil
-			}
-			if _, unreadable = c.combine(entry.Cell, nil); unreadable != nil {
-				return nil // it is reported below
 			}
 			return writes.Publish(ctx, v.row.SignCode, v.logic, p.bucket.key(entry.Group), &c.stored)
 		})

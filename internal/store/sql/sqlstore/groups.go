@@ -29,7 +29,8 @@ type GroupBucket struct {
 func groupBuckets(ctx context.Context, q sqldb.Querier, where string, args []any) (found []GroupBucket, err error) {
 	err = eachBlob(ctx, q, "SELECT bucket, contents FROM group_buckets WHERE sign_code = ? AND "+where, args, func(id int64, data []byte) error {
 		b := GroupBucket{ID: pages.BucketID(id)}
-		if b.Contents, b.Damage = pages.DecodeContents(data); b.Damage != nil {
+		b.Contents, b.Damage = pages.DecodeContents(data)
+		if b.Damage != nil {
 			b.Contents = nil
 		}
 		found = append(found, b)
