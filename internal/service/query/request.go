@@ -24,6 +24,8 @@ const (
 	MaxTop   = 100
 	// MaxFolded bounds the events that one query reads from the ledger: about 20 s of two cores.
 	MaxFolded = 100_000_000
+	// MaxExact is the same for exact percentiles, which hold a few bytes of each in memory.
+	MaxExact = 25_000_000
 )
 
 // Request is a query for rollups, as its parameters were written.

@@ -68,7 +68,11 @@ func (s *Service) rollups(ctx context.Context, r Request, visit func(wire.Bucket
 		if err != nil {
 			return err
 		}
-		total, _, err := p.answer(ctx, v, MaxFolded, p.describe(v.tally(), visit))
+		most := MaxFolded
+		if p.exact {
+			most = MaxExact
+		}
+		total, _, err := p.answer(ctx, v, most, p.describe(v.tally(), visit))
 		if err == nil {
 			reply = p.reply(r.SignCode, total)
 			reply.Stale = v.stale
