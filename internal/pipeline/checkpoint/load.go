@@ -15,7 +15,6 @@ import (
 	"github.com/rollupd/rollupd/internal/store/ledger"
 	"github.com/rollupd/rollupd/internal/store/redis"
 	"github.com/rollupd/rollupd/internal/store/sql/sqldb"
-	"github.com/rollupd/rollupd/internal/store/sql/sqlstore"
 	"github.com/rollupd/rollupd/internal/store/totals"
 	"github.com/rollupd/rollupd/scripts"
 )
@@ -38,11 +37,7 @@ type load struct {
 }
 
 func (l *load) run(ctx context.Context) error {
-	row, err := sqlstore.GetSeries(ctx, l.tx, l.signCode)
-	if err != nil {
-		return err
-	}
-	l.totals, l.sentAt = totals.In(l.tx, row, l.logic, nil), time.Now()
+	l.sentAt = time.Now()
 	for _, step := range []func(context.Context) error{l.buckets, l.groups, l.fingerprints} {
 		if err := step(ctx); err != nil {
 			return err

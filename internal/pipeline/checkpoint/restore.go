@@ -13,6 +13,7 @@ import (
 	"github.com/rollupd/rollupd/internal/store/redis"
 	"github.com/rollupd/rollupd/internal/store/sql/sqldb"
 	"github.com/rollupd/rollupd/internal/store/sql/sqlstore"
+	"github.com/rollupd/rollupd/internal/store/totals"
 	"github.com/rollupd/rollupd/scripts"
 )
 
@@ -166,7 +167,7 @@ func (s *Stores) restore(ctx context.Context, signCode string, claim *scripts.Re
 			return scripts.ErrBusy
 		}
 		state := s.emptyState(current, ids.NewLog(request.key, retention.IDs, runs.Sealed()))
-		l := load{tx: tx, signCode: signCode, claim: claim, logic: logic, now: s.Now(), state: state, retention: retention}
+		l := load{tx: tx, signCode: signCode, claim: claim, logic: logic, now: s.Now(), state: state, retention: retention, totals: totals.In(tx, current, logic, nil)}
 		return l.run(ctx)
 	})
 }

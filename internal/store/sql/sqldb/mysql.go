@@ -19,9 +19,10 @@ import (
 )
 
 const (
-	// Together under a sixth of the servers' default max_connections of 151.
+	// Together about a fifth of the servers' default max_connections of 151. Queries,
+	// audits and restores take up to 19 readers, which leaves some for everything else.
 	mysqlWriters = 8
-	mysqlReaders = 16
+	mysqlReaders = 24
 
 	connectTimeout = 5 * time.Second
 	ioTimeout      = 30 * time.Second
