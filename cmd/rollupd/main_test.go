@@ -57,7 +57,7 @@ func TestEveryCommandHasExamplesAndIsInTheManual(t *testing.T) {
 
 func TestWrongUsageIsOneLineAndExitCode2(t *testing.T) {
 	for _, line := range []string{
-		"", "frobnicate", "query", "query s --granularity minute", "status --wait soon", "series resume", "series resume s --all",
+		"", "frobnicate", "query", "query s --granularity fortnight", "status --wait soon", "series resume", "series resume s --all",
 		"events void s m1", "keys create", "import -", "import - --decimal x", "import - --timezone Mars/Olympus",
 		"import - --map value", "reconcile --timezone UTC", "status --url localhost:8080",
 	} {

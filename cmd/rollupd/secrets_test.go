@@ -75,7 +75,7 @@ func TestUsageErrorsQuoteOnlyPlainWords(t *testing.T) {
 		"serve mysql://app:HUNTER2@db/rollupd": "unexpected argument (word 2 after rollupd, not shown",
 		"sevre":                                `unexpected argument sevre, did you mean "serve"?`,
 		"serve --redis-retension=1h":           "unknown flag --redis-retension",
-		"query Orders --granularity minute":    `but got "minute"`,
+		"query Orders --granularity fortnight": `but got "fortnight"`,
 	} {
 		_, _, stderr := runAgainst(t, nil, strings.Fields(line)...)
 		assert.Contains(t, stderr, want)

@@ -80,7 +80,7 @@ func TestBadNamesAreRefused(t *testing.T) {
 		assert.ErrorContains(t, err, "is not a time zone", name)
 	}
 	_, err := calendar.ParseGranularity("fortnight")
-	assert.ErrorContains(t, err, "use hour")
+	assert.ErrorContains(t, err, "use minute")
 }
 
 var oddZones = []string{

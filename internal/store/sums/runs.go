@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"cmp"
 	"encoding/binary"
+	"errors"
 	"io"
 	"slices"
 
@@ -81,7 +82,7 @@ type queue []*head
 
 // push moves a head on, and puts it in its place unless its run has ended.
 func (q *queue) push(h *head) error {
-	if err := h.advance(); err == io.EOF {
+	if err := h.advance(); errors.Is(err, io.EOF) {
 		return nil
 	} else if err != nil {
 		return err

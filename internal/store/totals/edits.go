@@ -67,7 +67,7 @@ func byGroup(all []*stats.Edit) []*stats.Edit {
 	}
 	slices.SortFunc(ranks, func(a, b rank) int {
 		order := cmp.Compare(a.lead, b.lead)
-		if order == 0 && !(a.whole && b.whole) {
+		if order == 0 && (!a.whole || !b.whole) {
 			order = bytes.Compare(all[a.place].Group, all[b.place].Group)
 		}
 		return cmp.Or(order, int(a.place-b.place))
