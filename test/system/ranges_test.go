@@ -157,6 +157,10 @@ func TestAnyRangeMatchesTheReferenceFold(t *testing.T) {
 					require.NoError(t, err)
 					require.Equal(t, harness.Describe(whole.Total), harness.Describe(top.Total), "%s: %+v", signCode, q)
 					for _, b := range top.Buckets {
+						same := func(w wire.Bucket) bool {
+							return w.Start.Equal(b.Start) && reference.GroupKey(w.Group) == reference.GroupKey(b.Group) && harness.Describe(w.Stats) == harness.Describe(b.Stats)
+						}
+						require.True(t, b.Other || slices.ContainsFunc(whole.Buckets, same), "%s: %+v", signCode, q)
 						top.Total.Count -= b.Count
 					}
 					require.Zero(t, top.Total.Count, "the top groups and the others are all")

@@ -25,10 +25,10 @@ type draft struct {
 	entries packed.Writer
 }
 
-// pageSize keeps a page and its bucket's contents about as costly as each other, since
+// pageSize keeps a page and its bucket's contents about as long as each other, since
 // reading one group takes both. A page has from this many bytes to twice as many.
 func pageSize(bucketBytes int) int {
-	const itemBytes = 24 // of a page, which take as long to read as an item of the contents
+	const itemBytes = 12
 	return min(max(int(math.Sqrt(float64(itemBytes*bucketBytes))), 2<<10), 128<<10)
 }
 

@@ -74,8 +74,21 @@ func (a *assembly) run(ctx context.Context) error {
 	if !picks && (oneHash || a.folded != nil || len(a.groupBy) == 0 && a.logic.Kind != stats.Unique) {
 		return a.buckets(ctx, true)
 	}
-	if err := a.survey(ctx, picks); err != nil {
+	// The top groups of a reply with one bucket are that reply. Sets would have to be loaded.
+	only := a.zone.Bucket(a.granularity, a.from.Sec)
+	ranks := ranking{places: a.top, keepsCells: a.top > 0 && a.span.End <= only.End && !a.after.set && a.logic.Kind != stats.Unique}
+	if err := a.survey(ctx, picks, &ranks); err != nil {
 		return err
+	}
+	for _, r := range ranks.result() {
+		if !ranks.keepsCells {
+			a.shown = append(a.shown, r.group)
+		} else if err := a.emit(only, r.group, r.cell); err != nil {
+			return err
+		}
+	}
+	if ranks.keepsCells {
+		return nil
 	}
 	return a.buckets(ctx, false)
 }
@@ -138,7 +151,7 @@ func (a *assembly) newGrouping(oneBucket bool, pass func(string, *stats.Cell) er
 }
 
 // survey adds up the whole range, and picks the groups to show if that depends on it.
-func (a *assembly) survey(ctx context.Context, picks bool) error {
+func (a *assembly) survey(ctx context.Context, picks bool, ranks *ranking) error {
 	pieces := a.pieces
 	if a.folded == nil && len(pieces) > 0 {
 		// Any hour that an end cuts has no events, or it would have been folded.
@@ -150,10 +163,8 @@ func (a *assembly) survey(ctx context.Context, picks bool) error {
 			return err
 		}
 	}
-	ranks := ranking{places: a.top}
 	sizes := a.newGrouping(a.isOneBucket(pieces) || a.projection == nil && a.granularity == calendar.All, func(group string, cell *stats.Cell) error {
-		ranks.add(a.logic, group, cell)
-		return nil
+		return ranks.add(a.logic, group, cell)
 	})
 	defer sizes.close()
 	err := a.each(ctx, pieces, true, func(group string, p totals.Part) (err error) {
@@ -165,11 +176,10 @@ func (a *assembly) survey(ctx context.Context, picks bool) error {
 		}
 		return err
 	})
-	if err == nil && picks {
-		err = sizes.drain()
-		a.shown = ranks.shown()
+	if err != nil {
+		return err
 	}
-	return err
+	return sizes.drain()
 }
 
 // buckets emits a page. With addUp it goes over the whole range, for the total.

@@ -62,6 +62,9 @@ func (f *folding) run(ctx context.Context, v *snapshot, most int) error {
 	}
 	var stamped ledger.Spans
 	for _, span := range f.hours {
+		if f.readings == nil {
+			span = calendar.Span{Start: max(span.Start, f.from.Sec), End: min(span.End, f.to.Sec+1)}
+		}
 		if f.foreign {
 			const widestOffsets = 2 * 24 * 3600
 			span = calendar.Span{Start: span.Start - widestOffsets, End: span.End + widestOffsets}

@@ -89,36 +89,57 @@ const otherKey = "~"
 type ranking struct {
 	// places is how many it keeps. With none, it keeps all.
 	places int
-	groups []string
-	values []decimal.Decimal
-	full   bool
+	// keepsCells means that it has each group's cell, and the sum of those left out.
+	keepsCells bool
+	ranked     []ranked
+	other      *stats.Cell
 }
 
-func (r *ranking) add(logic *stats.Logic, group string, cell *stats.Cell) {
-	if r.places == 0 {
-		r.groups = append(r.groups, group)
-		return
-	}
+type ranked struct {
+	group string
+	value decimal.Decimal
+	cell  *stats.Cell
+}
+
+func (r *ranking) add(logic *stats.Logic, group string, cell *stats.Cell) error {
 	value, _ := logic.Value(cell)
-	value, at := value.Abs(), len(r.values)
-	for at > 0 && r.values[at-1].Cmp(value) < 0 {
+	entry, at := ranked{group: group, value: value.Abs()}, len(r.ranked)
+	for r.places > 0 && at > 0 && r.ranked[at-1].value.Cmp(entry.value) < 0 {
 		at--
 	}
-	if at == r.places {
-		r.full = true
-		return
+	if r.places > 0 && at == r.places {
+		return r.leaveOut(cell)
 	}
-	r.groups, r.values = slices.Insert(r.groups, at, group), slices.Insert(r.values, at, value)
-	if len(r.groups) > r.places {
-		r.groups, r.values, r.full = r.groups[:r.places], r.values[:r.places], true
+	if r.keepsCells {
+		entry.cell = new(stats.Cell)
+		if err := entry.cell.Merge(cell); err != nil {
+			return err
+		}
 	}
+	r.ranked = slices.Insert(r.ranked, at, entry)
+	if r.places == 0 || len(r.ranked) <= r.places {
+		return nil
+	}
+	last := r.ranked[r.places]
+	r.ranked = r.ranked[:r.places]
+	return r.leaveOut(last.cell)
 }
 
-// shown returns the groups in order, with otherKey if any was left out.
-func (r *ranking) shown() []string {
-	slices.Sort(r.groups)
-	if r.full {
-		return append(r.groups, otherKey)
+func (r *ranking) leaveOut(cell *stats.Cell) error {
+	if r.other == nil {
+		r.other = new(stats.Cell)
 	}
-	return r.groups
+	if !r.keepsCells {
+		return nil
+	}
+	return r.other.Merge(cell)
+}
+
+// result returns the groups in order, with otherKey if any was left out.
+func (r *ranking) result() []ranked {
+	slices.SortFunc(r.ranked, func(a, b ranked) int { return cmp.Compare(a.group, b.group) })
+	if r.other != nil {
+		return append(r.ranked, ranked{group: otherKey, cell: r.other})
+	}
+	return r.ranked
 }

@@ -88,6 +88,7 @@ func (v *View) publishAll(ctx context.Context, ids []pages.BucketID) error {
 func unpublishedPages(buckets []sqlstore.GroupBucket) (waiting []page) {
 	for _, stored := range buckets {
 		b := &bucket{GroupBucket: stored}
+		b.Contents = slices.Clone(b.Contents)
 		if b.Damage != nil {
 			waiting = append(waiting, page{bucket: b})
 		}

@@ -5,6 +5,9 @@ import (
 	"database/sql"
 	"slices"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+	"github.com/zeebo/xxh3"
+
 	"github.com/rollupd/rollupd/internal/core/pages"
 	"github.com/rollupd/rollupd/internal/store/sql/sqldb"
 )
@@ -20,19 +23,37 @@ var (
 // GroupBucket is the list of a bucket's pages. Its row is the lock on them, and on
 // the bucket's rows in group_rollups.
 type GroupBucket struct {
-	ID       pages.BucketID
+	ID pages.BucketID
+	// Contents may be shared, and must not be changed.
 	Contents pages.Contents
 	// Damage says why there are no contents.
 	Damage error
 }
 
+// decoded has the contents that were read lately, by their digests, since decoding them
+// is half of reading one group. They take 20 MB as a rule, and 100 at most.
+var decoded, _ = lru.New[xxh3.Uint128, pages.Contents](1024) // fails only on a size below 1
+
+func decodeContents(data []byte) (pages.Contents, error) {
+	const shortest, longest = 256, 16 << 10
+	digest := xxh3.Hash128(data)
+	if contents, found := decoded.Get(digest); found {
+		return contents, nil
+	}
+	contents, err := pages.DecodeContents(data)
+	if err != nil {
+		return nil, err
+	}
+	if shortest <= len(data) && len(data) <= longest {
+		decoded.Add(digest, contents)
+	}
+	return contents, nil
+}
+
 func groupBuckets(ctx context.Context, q sqldb.Querier, where string, args []any) (found []GroupBucket, err error) {
 	err = eachBlob(ctx, q, "SELECT bucket, contents FROM group_buckets WHERE sign_code = ? AND "+where, args, func(id int64, data []byte) error {
 		b := GroupBucket{ID: pages.BucketID(id)}
-		b.Contents, b.Damage = pages.DecodeContents(data)
-		if b.Damage != nil {
-			b.Contents = nil
-		}
+		b.Contents, b.Damage = decodeContents(data)
 		found = append(found, b)
 		return nil
 	})
