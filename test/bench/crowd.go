@@ -13,7 +13,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/rollupd/rollupd/sdk/client"
 	"github.com/rollupd/rollupd/sdk/wire"
 )
 
@@ -24,13 +23,11 @@ func benchCrowd(t *scope, o options) {
 	figuresHeader()
 	month := customerShape("", "", 1, 100_000, 0, fourWeeks, 0, 0)
 	month.pickCustomer = nil
-	other := startServer(t, o).defineGroups(month)
-	other.run(generate(month, o.scaled(1_000_000)))
-	require.Zero(t, other.Terminate())
-	other.Args = append(other.Args, "--admin-key", adminKey)
-	other.Start()
+	loader := startServer(t, o).defineGroups(month)
+	loader.run(generate(month, o.scaled(1_000_000)))
+	require.Zero(t, loader.Terminate())
 	o.serveFlags = append(slices.Clone(o.serveFlags), "--admin-key", adminKey)
-	s := startOn(t, o, other.Stores)
+	other, s := startOn(t, o, loader.Stores), startOn(t, o, loader.Stores)
 
 	ctx, stop := context.WithCancel(context.Background())
 	var crowd sync.WaitGroup
@@ -57,10 +54,8 @@ func benchCrowd(t *scope, o options) {
 	time.Sleep(2 * time.Second)
 
 	var revoked, counted []time.Duration
-	admin, err := client.New(other.URL, client.WithKey(adminKey))
-	require.NoError(t, err)
 	for i := range 8 {
-		key, err := admin.CreateKey(ctx, wire.Key{Name: "brief", Scope: "read"})
+		key, err := other.Client.CreateKey(ctx, wire.Key{Name: "brief", Scope: "read"})
 		require.NoError(t, err)
 		await := func(want int) {
 			for status := 0; status != want; time.Sleep(10 * time.Millisecond) {
@@ -69,7 +64,7 @@ func benchCrowd(t *scope, o options) {
 			}
 		}
 		await(http.StatusOK)
-		require.NoError(t, admin.DeleteKey(ctx, key.ID))
+		require.NoError(t, other.Client.DeleteKey(ctx, key.ID))
 		revoked = append(revoked, timed(func() { await(http.StatusUnauthorized) }))
 		counted = append(counted, timed(func() {
 			s.PostWait(fmt.Sprintf(`{"signCode": "new%d", "messageId": "a", "value": 1}`, i)).Expect(http.StatusOK)

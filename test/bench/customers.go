@@ -171,6 +171,7 @@ func benchMonth(t *scope, o options) {
 	}
 	latencyRow("One customer's month, by hour", s.timeQuery(func(i int) string { return rollupsPath + query(i, "hour") }), 0)
 	latencyRow("One customer's month, by day", s.timeQuery(func(i int) string { return rollupsPath + query(i, "day") }), 5*time.Millisecond)
+	latencyRow("The series between two cut ends", s.timeQuery(w.cutRange), 20*time.Millisecond)
 	latencyRow("One customer between two cut ends", s.timeQuery(func(i int) string { return fmt.Sprintf("%s&filter=customer:c%d", w.cutRange(i), sampled(i).customer) }), 20*time.Millisecond)
 	var samples []time.Duration
 	for i := range querySamples {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/rollupd/rollupd/internal/core/calendar"
+	"github.com/rollupd/rollupd/internal/core/event"
 	"github.com/rollupd/rollupd/internal/store/ledger"
 	"github.com/rollupd/rollupd/internal/store/totals"
 )
@@ -24,7 +25,8 @@ type covering struct {
 
 func (p *plan) cover(ctx context.Context, from source) (c covering, err error) {
 	longest, _ := p.granularity.Within()
-	if _, oneHash := from.(cached); oneHash {
+	_, oneHash := from.(cached)
+	if oneHash {
 		longest = p.stored
 	}
 	switch {
@@ -33,10 +35,29 @@ func (p *plan) cover(ctx context.Context, from source) (c covering, err error) {
 		c.toFold.Add(p.span)
 	case p.native:
 		c.pieces = []piece{{p.stored, p.span}}
+	case p.nested && !oneHash:
+		c = p.trim(longest)
 	default:
 		err = p.refine(ctx, from, &c, longest, p.span)
 	}
 	return c, err
+}
+
+// trim covers a range in which only the ends can cut a stored bucket.
+func (p *plan) trim(longest calendar.Granularity) (c covering) {
+	whole := p.span
+	if p.from != (event.Time{Sec: whole.Start}) {
+		first := p.logic.Zone.Bucket(calendar.Hour, whole.Start)
+		c.toFold.Add(first)
+		whole.Start = first.End
+	}
+	if p.to != (event.Time{Sec: whole.End}) {
+		last := p.logic.Zone.Bucket(calendar.Hour, whole.End-1)
+		c.toFold.Add(last)
+		whole.End = last.Start
+	}
+	c.pieces = p.coarsest(longest, whole)
+	return c
 }
 
 // refine covers a span. It goes by the series' own buckets, so that time with no events costs nothing.

@@ -39,6 +39,8 @@ type plan struct {
 	unstored string
 	// filter is the condition, if its fields are declared.
 	filter stats.Filter
+	// nested means that the reply's buckets start and end where stored ones do.
+	nested bool
 	// stored is the longest granularity that the range starts and ends on, if onHours.
 	// With native, its buckets are the longest that lie within the reply's.
 	stored          calendar.Granularity
@@ -96,14 +98,15 @@ func (q question) plan(logic *stats.Logic) *plan {
 	case q.exact || q.ledgerOnly:
 		p.unstored = "leave out exact"
 	}
-	if q.zone == logic.Zone || q.granularity == calendar.All {
+	p.nested = q.zone == logic.Zone || q.granularity == calendar.All
+	if p.nested {
 		p.stored = longest
 	}
 	for p.stored > calendar.Hour && !p.endsOn(p.stored) {
 		p.stored--
 	}
 	p.onHours = p.endsOn(p.stored)
-	p.native = p.onHours && p.stored == longest && (q.zone == logic.Zone || q.granularity == calendar.All)
+	p.native = p.onHours && p.stored == longest && p.nested
 	return p
 }
 
