@@ -4,10 +4,13 @@ import (
 	"flag"
 	"os"
 	"path/filepath"
+	"strconv"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/rollupd/rollupd/sdk/client"
 	"github.com/rollupd/rollupd/test/harness"
 )
 
@@ -64,4 +67,31 @@ func checkOpens(t *testing.T, snapshot []byte, s *harness.Stores) {
 	}
 	r.verify(n)
 	r.checkCarriesOn(t, n, hooks)
+}
+
+// The scenario has few groups, and the migration reads them 10,000 rows at a time.
+func TestPacksManyGroupsOfTheRelease(t *testing.T) {
+	if err := findRelease(); err != nil {
+		t.Skipf("needs a running node of the release: %v", err)
+	}
+	harness.Each(t, func(t *testing.T, s *harness.Stores) {
+		const customers = 7000
+		n := builtRelease(t).newNode(s)
+		n.Start()
+		n.Define("s", `{"groupBy": ["customer"]}`)
+		events := make([]client.Event, 2*customers)
+		for i := range events {
+			events[i] = single("s", strconv.Itoa(i), strconv.Itoa(i), 1+i/customers)
+			events[i].Fields = map[string]any{"customer": i % customers}
+		}
+		n.Save(events...)
+		before := n.Rollups("s", "groupBy=customer")
+		require.Len(t, before.Buckets, len(events))
+		require.Zero(t, n.Terminate())
+
+		n.Args[0] = harness.Binary(t)
+		n.Start()
+		require.True(t, assert.ObjectsAreEqual(before, n.Rollups("s", "groupBy=customer")))
+		n.RequireCleanAudit()
+	})
 }
