@@ -34,7 +34,12 @@ function summary({ period, from = "", to = "", filter = [], unit, total, adjustm
   return h(
     "div",
     { class: "summary" },
-    h("h2", {}, title, filter.map((term) => [" · ", userText(term)])),
+    h(
+      "h2",
+      {},
+      title,
+      filter.map((term) => [" · ", userText(term)]),
+    ),
     Boolean(adjustments?.length) && badge("warn", "changed since"),
     h("b", {}, exactText(total.value ?? "–"), unit && [" ", userText(unit)]),
   );
@@ -42,11 +47,7 @@ function summary({ period, from = "", to = "", filter = [], unit, total, adjustm
 
 /** @param {wire.Statement} head */
 function statementLink(head) {
-  return h(
-    "a",
-    { class: "card statement", href: hrefWith({ period: head.id }), "data-key": head.id },
-    summary(head),
-  );
+  return h("a", { class: "card statement", href: hrefWith({ period: head.id }), "data-key": head.id }, summary(head));
 }
 
 /** @param {wire.Series} series @param {wire.Statement} statement */
