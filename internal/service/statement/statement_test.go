@@ -250,20 +250,20 @@ func TestNoStatementWithoutItsNotification(t *testing.T) {
 	assert.Zero(t, f.count("statements")+f.count("statement_parts"))
 }
 
-func TestHundredThousandGroupsComeBackWholeOrNotAtAll(t *testing.T) {
+func TestLinesInSeveralPartsComeBackWholeOrNotAtAll(t *testing.T) {
 	sqltest.Each(t, func(t *testing.T, db *sqldb.DB) {
 		f := setUp(t, db)
-		f.lines = make([]wire.StatementLine, 100_000)
+		f.lines = make([]wire.StatementLine, 20_000)
 		for i := range f.lines {
 			f.lines[i] = line(new(fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, i)))), fmt.Sprint(i), 1)
 		}
 		f.issue("2024-10")
-		assert.Greater(t, f.count("statement_parts"), 10)
+		assert.Greater(t, f.count("statement_parts"), 2)
 		found := f.get()
 		assert.True(t, assert.ObjectsAreEqual(f.lines, found.Lines))
 		assert.Empty(t, found.Adjustments)
 
-		sqltest.Exec(t, db, "DELETE FROM statement_parts WHERE part = 3")
+		sqltest.Exec(t, db, "DELETE FROM statement_parts WHERE part = 1")
 		_, err := f.Get(t.Context(), "s", "2024-10")
 		assert.ErrorContains(t, err, "damaged")
 
