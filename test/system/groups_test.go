@@ -131,7 +131,7 @@ func TestTheManualsQueryForOneCustomerUsesAnIndex(t *testing.T) {
 			query, explain = strings.Replace(query, "group_rollups", "group_rollups INDEXED BY group_rollups_by_group", 1), "EXPLAIN QUERY PLAN "
 		}
 		assert.Len(t, rowsOf(query), 3)
-		// MySQL lists it after the indexes that it could have used.
-		assert.Regexp(t, `(INDEX|group_rollups_by_group) group_rollups_by_group`, rowsOf(explain + query)[0])
+		// MariaDB lists it after the indexes that it could have used.
+		assert.Regexp(t, `(INDEX|using|group_rollups_by_group) group_rollups_by_group`, rowsOf(explain + query)[0])
 	})
 }

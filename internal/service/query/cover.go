@@ -2,6 +2,7 @@ package query
 
 import (
 	"context"
+	"math"
 	"slices"
 
 	"github.com/rollupd/rollupd/internal/core/calendar"
@@ -62,19 +63,24 @@ func (p *plan) trim(longest calendar.Granularity) (c covering) {
 
 // refine covers a span. It goes by the series' own buckets, so that time with no events costs nothing.
 func (p *plan) refine(ctx context.Context, from source, c *covering, g calendar.Granularity, span calendar.Span) error {
-	// A run is buckets in a row that all fit, or of which none does.
+	// A run is buckets in a row that all fit, or of which none does. One fits if it lies
+	// within the range, and within one bucket of the reply.
 	type run struct {
 		calendar.Span
 		fits bool
 	}
 	var runs []run
+	reply := calendar.Span{End: math.MinInt64}
 	asked := span
 	if asked.Start > calendar.Always.Start {
 		asked.Start = p.logic.Zone.Bucket(g, span.Start).Start
 	}
 	err := from.each(ctx, g, asked, false, func(own totals.Part) error {
 		bucket := p.logic.Span(own.Key)
-		fits := p.fits(bucket)
+		if bucket.Start >= reply.End {
+			reply = p.zone.Bucket(p.granularity, bucket.Start)
+		}
+		fits := p.from.Compare(event.Time{Sec: bucket.Start}) <= 0 && bucket.End <= min(p.to.Sec, reply.End)
 		if g == calendar.Hour && !fits {
 			c.toFold.Add(bucket)
 		} else if last := len(runs) - 1; last >= 0 && runs[last].fits == fits {

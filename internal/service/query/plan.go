@@ -115,8 +115,3 @@ func (p *plan) endsOn(g calendar.Granularity) bool {
 	span := widen(p.from, p.to, g, p.logic.Zone)
 	return p.from == event.Time{Sec: span.Start} && p.to == event.Time{Sec: span.End}
 }
-
-// fits says whether a stored bucket lies within the range, and within one bucket of the reply.
-func (p *plan) fits(bucket calendar.Span) bool {
-	return p.from.Compare(event.Time{Sec: bucket.Start}) <= 0 && bucket.End <= p.to.Sec && bucket.End <= p.zone.Bucket(p.granularity, bucket.Start).End
-}
